@@ -22,7 +22,7 @@ func Example() {
 	dir, err := os.MkdirTemp("", "capture")
 	check(err)
 	defer func() { check(os.RemoveAll(dir)) }()
-	db, err := gorm.Open(sqlite.Open(filepath.Join(dir, "bank.db")))
+	db, err := gorm.Open(sqlite.Open(filepath.Join(dir, "bank.db?_txlock=immediate")))
 	check(err)
 	check(db.AutoMigrate(&Account{}))
 	eng, err := engine.New(db, engine.Config{})

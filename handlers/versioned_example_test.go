@@ -17,7 +17,7 @@ func ExampleVersioned() {
 		Version int64
 		Status  string
 	}
-	db, err := gorm.Open(sqlite.Open(":memory:"))
+	db, err := gorm.Open(sqlite.Open(":memory:?_txlock=immediate"))
 	if err == nil {
 		err = db.AutoMigrate(&Bill{})
 	}

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/url"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
+	"github.com/acktable/acktable/internal/connect"
 )
 
 // confirm asks whether to do something, unless --yes has said so. It never reads from a pipe.
@@ -21,7 +20,8 @@ func (a *app) confirm(ctx context.Context, format string, args ...any) error {
 	if !a.attended {
 		return exitUnconfirmed.errorf("this would %s. There is no terminal to ask on, so nothing was changed; add --yes", what)
 	}
-	_, _ = fmt.Fprintf(a.errOut, "Database: %s\nThis will %s.\nGo on? [y/N] ", printable(placeOf(a.database())), what)
+	place := printable(connect.Place(a.database()))
+	_, _ = fmt.Fprintf(a.errOut, "Database: %s\nThis will %s.\nGo on? [y/N] ", place, what)
 	answer, err := await(ctx, func() (string, error) { return bufio.NewReader(a.in).ReadString('\n') })
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -30,16 +30,4 @@ func (a *app) confirm(ctx context.Context, format string, args ...any) error {
 		return exitUnconfirmed.errorf("nothing was changed")
 	}
 	return nil
-}
-
-// placeOf is a database's host and name, or its path, with neither credentials nor options.
-func placeOf(database string) string {
-	if u, err := url.Parse(database); err == nil && u.Scheme != "" && u.Opaque == "" && !strings.Contains(u.Path, "@") {
-		return u.Host + u.Path
-	}
-	if dsn, err := mysql.ParseDSN(database); err == nil && strings.Contains(database, "@") {
-		return dsn.Addr + "/" + dsn.DBName
-	}
-	path, _, _ := strings.Cut(database, "?")
-	return path
 }

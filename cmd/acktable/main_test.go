@@ -143,6 +143,10 @@ func TestPasswordsAreNeverEchoed(t *testing.T) {
 		{"stats", "--config", "postgres://127.0.0.1/shop?password=hunter2"},
 		{"stats", "--db", "postgres://127.0.0.1:1/hunter2@127.0.0.1/shop"},
 		{"stats", "--db", "postgres://app:hunter2@127.0.0.1/shop?sslmode=bad"},
+		{"stats", "Server=h;Uid=u;Pwd=hunter2"},
+		{"stats", "host=h password = 'a hunter2'"},
+		{"stats", "app:hunter2@(127.0.0.1)/shop"},
+		{"stats", "app:hunter2@127.0.0.1/shop"},
 		{"stats", "--db", "app:hunter2@127.0.0.1/shop"},
 		{"stats", "--db", "mysql:/app:hunter2@127.0.0.1/shop"},
 		{"stats", "--config", writeFile(t, "serve: {password: *hunter2}")},
@@ -152,16 +156,6 @@ func TestPasswordsAreNeverEchoed(t *testing.T) {
 		require.NotEqual(t, exitOK, p.wait())
 		require.NotContains(t, p.errOut.String(), "hunter2")
 	}
-}
-
-func TestQuestionNamesTheDatabaseWithoutItsPassword(t *testing.T) {
-	t.Parallel()
-	for _, database := range []string{
-		"mysql://app:secret@db:1/shop", "postgres://db:1/shop?password=a@b", `app:a "b?@tcp(db:1)/shop?tls=true`, "app:/a@tcp(db:1)/shop",
-	} {
-		require.Equal(t, "db:1/shop", placeOf(database))
-	}
-	require.Equal(t, "data/shop.db", placeOf("data/shop.db?_pragma=synchronous(FULL)"))
 }
 
 func TestTimesWithAnOffset(t *testing.T) {

@@ -48,8 +48,8 @@ func escapeLines(text string) string {
 // passwords matches one in a URL, in a Go MySQL DSN and in a list of options.
 var passwords = []*regexp.Regexp{
 	regexp.MustCompile(`(:/+[^\s:/@"]*:)[^\s"]+(@)`),
-	regexp.MustCompile(`(\w:)[^\s"]+(@(?:tcp[46]?\(|unix\(|/))`),
-	regexp.MustCompile(`(?i)(password=)[^\s&"\\]+()`),
+	regexp.MustCompile(`(\w:)(?:[^\s"/]|/[^\s"/])[^\s"]*(@(?:(?:tcp[46]?|unix)?\(|[\w.:-]*/))`),
+	regexp.MustCompile(`(?i)((?:password|passwd|pwd) ?= ?)(?:'[^']*'|[^\s&"\\]+)()`),
 }
 
 func redact(text string) string {

@@ -3,72 +3,114 @@
 package connect
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"strings"
 
-	mysqldriver "github.com/go-sql-driver/mysql"
-	"github.com/libtnb/sqlite"
-	"gorm.io/driver/mysql"
-	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 )
 
+// database is what a target names.
+type database struct {
+	dialector gorm.Dialector
+	place     string // its host and name, or its path
+}
+
+const forms = "use mysql://user:password@host/db, postgres://user:password@host/db, user:password@tcp(host)/db " +
+	"or a SQLite path such as ./shop.db"
+
 var (
-	scheme   = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.:-]*)://`)
-	mysqlDSN = regexp.MustCompile(`(^|@)(tcp[46]?|unix)\(|@(tcp)?/`)
+	// A scheme may name a driver too, as in jdbc:mysql:// and postgresql+psycopg://.
+	scheme   = regexp.MustCompile(`(?i)^(?:jdbc:)?([a-z][a-z0-9]*)(?:\+\w+)?://`)
+	variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*[}:]|^\$[\w({]|^%\w+%|^\{\{`)
+	// As in Server=h;Uid=u, and PHP's mysql:host=h;dbname=d.
+	semicolons = regexp.MustCompile(`^(\w+:)?[\w ]+=[^;=]*;`)
+	assignment = regexp.MustCompile(`^(export )?[A-Z][A-Z0-9_]*=`)
 	// The parts of a password with a bare /, ? or # would be taken for the host and the database.
-	splitPassword = regexp.MustCompile(`^[^/]*//[^/?#]*[/?#][^=]*@`)
-	// What looks like credentials must not become the name of a new file.
-	credentials = regexp.MustCompile(`^[^/\\]*:[^/\\].*@|\b(host|password|dbname)=`)
+	splitPassword = regexp.MustCompile(`^[^/]*//[^/?#]*(/[^?]*|[/?][^=]*)@|#`)
+
+	errUnclear = errors.New("cannot tell what database is meant; " + forms)
 )
 
-const forms = "use mysql://user:password@host/db, postgres://user:password@host/db, user:password@tcp(host)/db or a SQLite path"
-
-// Dialector reads a URL, a Go MySQL DSN or a SQLite path. Its errors never quote
-// the target, which may hold a password.
+// Dialector reads a URL, a Go MySQL DSN, PostgreSQL's keywords or a SQLite path. Its errors
+// never quote the target, which may hold a password.
 func Dialector(target string) (gorm.Dialector, error) {
-	name := ""
-	if match := scheme.FindStringSubmatch(target); match != nil {
-		name = strings.ToLower(match[1])
-	}
-	switch {
-	case name == "mysql" || name == "mariadb" || name == "postgres" || name == "postgresql":
-		u, err := url.Parse(target)
-		if err != nil || splitPassword.MatchString(target) {
-			return nil, errors.New("the database URL is malformed; percent-encode special characters in the password")
-		}
-		if strings.HasPrefix(name, "postgres") {
-			return postgres.Open(u.String()), nil
-		}
-		return mysqlFromURL(u)
-	case name == "sqlite":
-		return sqlite.Open(target[len("sqlite://"):]), nil
-	case name != "" && name != "file":
-		return nil, fmt.Errorf("unknown kind of database URL; %s", forms)
+	db, err := parse(target)
+	return db.dialector, err
+}
+
+// Place returns the target's host and database, or its path, with neither credentials nor options.
+func Place(target string) string {
+	db, _ := parse(target)
+	return db.place
+}
+
+func parse(target string) (database, error) {
+	target = unwrap(target)
+	start := scheme.FindStringSubmatch(target)
+	switch lower := strings.ToLower(target); {
+	case variable.MatchString(target):
+		return database{}, errors.New("the database's address has a variable that nothing has expanded; " +
+			"in a shell, put it in double quotes")
+	case strings.HasPrefix(lower, "jdbc:sqlite:"):
+		return database{}, errors.New("the database's address is JDBC's for SQLite; leave out jdbc:sqlite:")
+	case strings.HasPrefix(lower, "sqlite:") || strings.HasPrefix(lower, "sqlite3:"):
+		_, path, _ := strings.Cut(target, ":")
+		return sqliteFile(strings.TrimPrefix(path, "//"))
+	case strings.HasPrefix(target, "file:") || rooted.MatchString(target):
+		return sqliteFile(target)
+	case start != nil:
+		return fromURL(strings.ToLower(start[1]), target[len(start[0]):])
+	case assignment.MatchString(target) && !semicolons.MatchString(target):
+		return database{}, errors.New("the database's address starts with NAME=; give only what follows that")
+	case semicolons.MatchString(target):
+		return database{}, errors.New("the database's address is a list with semicolons, as for .NET, ODBC or PHP; " +
+			forms)
+	case postgresKeyword.MatchString(target):
+		return postgresFromKeywords(target)
 	case mysqlDSN.MatchString(target):
-		return mysql.Open(target), nil
-	case target == "" || name == "" && credentials.MatchString(target):
-		return nil, fmt.Errorf("cannot tell what database is meant; %s", forms)
+		return mysqlFromDSN(target)
+	case !plainPath.MatchString(target):
+		return database{}, errUnclear
 	default:
-		return sqlite.Open(strings.TrimPrefix(target, "sqlite:")), nil
+		return sqliteFile(target)
 	}
 }
 
-func mysqlFromURL(u *url.URL) (gorm.Dialector, error) {
-	address := net.JoinHostPort(cmp.Or(u.Hostname(), "127.0.0.1"), cmp.Or(u.Port(), "3306"))
-	cfg, err := mysqldriver.ParseDSN("tcp(" + address + ")/?" + u.Query().Encode())
-	if err != nil {
-		return nil, fmt.Errorf("the options of the database URL: %w", err)
+// unwrap drops the line end and the quotes that files of variables and secrets leave around a value.
+func unwrap(target string) string {
+	target = strings.TrimSpace(strings.TrimPrefix(target, "\uFEFF"))
+	for _, quote := range []string{`"`, `'`} {
+		if len(target) > 1 && strings.HasPrefix(target, quote) && strings.HasSuffix(target, quote) {
+			return strings.TrimSpace(target[1 : len(target)-1])
+		}
 	}
-	cfg.User, cfg.DBName = u.User.Username(), strings.TrimPrefix(u.Path, "/")
-	cfg.Passwd, _ = u.User.Password()
-	return mysql.Open(cfg.FormatDSN()), nil
+	return target
+}
+
+// tcpHost is a Go MySQL DSN's host within a URL, as migration tools take it.
+var tcpHost = regexp.MustCompile(`(^|@)(?:tcp)?\(([^()/@]*)\)/`)
+
+// fromURL takes the two sides of ://.
+func fromURL(kind, rest string) (database, error) {
+	var read func(*url.URL) (database, error)
+	switch kind {
+	case "mysql", "mysql2", "mariadb":
+		read, rest = mysqlFromURL, tcpHost.ReplaceAllString(rest, "$1$2/")
+	case "postgres", "postgresql":
+		read = postgresFromURL
+	default:
+		return database{}, errors.New("unknown kind of database URL; " + forms)
+	}
+	u, err := url.Parse(kind + "://" + rest)
+	if err != nil || splitPassword.MatchString("//"+rest) {
+		return database{}, errors.New("the database URL is malformed; check its host and port, " +
+			"and percent-encode special characters in the password")
+	}
+	return read(u)
 }
 
 // Open connects to target, with GORM's own logging off.
@@ -79,7 +121,7 @@ func Open(target string) (*gorm.DB, error) {
 	}
 	db, err := gorm.Open(dialector, &gorm.Config{Logger: logger.Discard})
 	if err != nil {
-		return nil, fmt.Errorf("connecting to %s: %w", dialector.Name(), err)
+		return nil, fmt.Errorf("connecting to %s: %w", dialector.Name(), blameOption(err))
 	}
 	return db, nil
 }
