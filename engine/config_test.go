@@ -94,8 +94,8 @@ func TestBadYAMLIsRefusedWithItsLine(t *testing.T) {
 		"workers: 1\nwrokers: 2":           `line 2: unknown field "wrokers"`,
 		"queues:\n  sms:\n    Timeout: 1s": `line 3: unknown field "Timeout"`,
 		"\ntimeout: 30":                    `line 2: "30" is not a duration`,
-		"\nworkers: 2.5":                   "line 2: 2.5 is not a whole number",
-		"max_body_bytes: 4MiB":             "line 1: a whole number belongs here",
+		"\nworkers: 2.5":                   `line 2: "2.5" is not a whole number`,
+		"max_body_bytes: 4MiB":             `line 1: "4MiB" is not a whole number`,
 		"queues: [sms]":                    "line 1: a mapping",
 		"queues: {q: {rate: 500}}":         `line 1: rate is "500"`,
 		"retention: 0":                     `line 1: retention is "0"`,
@@ -114,5 +114,5 @@ func TestConfigAsASectionOfTheHostsYAML(t *testing.T) {
 	require.NoError(t, yaml.Unmarshal([]byte("mq: {workers: 8, retention: off, timeout: 1m, queues: {ledger: {order: by_key, rate: 5/s}}}"), &host))
 	require.Equal(t, engine.Config{Logger: slog.Default(), Workers: 8, Retention: engine.Forever, Timeout: time.Minute,
 		Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey, Rate: engine.Rate{Count: 5, Per: time.Second}}}}, host.MQ)
-	require.EqualError(t, yaml.Unmarshal([]byte("mq: {wrokers: 8}"), &host), `acktable: config: unknown field "wrokers"`)
+	require.ErrorContains(t, yaml.Unmarshal([]byte("mq: {wrokers: 8}"), &host), `acktable: config: unknown field "wrokers"`)
 }

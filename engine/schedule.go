@@ -22,8 +22,8 @@ type Schedule struct {
 	Name string `yaml:"name"`
 	// TableName is the routing key to publish under. Default the Name.
 	TableName string `yaml:"table_name"`
-	// Body replaces the default body.
-	Body string `yaml:"body"`
+	// Body replaces the default body. No variable is expanded in it.
+	Body string `yaml:"body" expand:"no"`
 
 	// Cron has five fields, or six with seconds first, or is a word such as @daily.
 	Cron string `yaml:"cron"`

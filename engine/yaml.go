@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,13 +16,10 @@ import (
 )
 
 // ParseConfig reads a Config from YAML, whose fields are Config's in snake_case.
-// An unknown field is an error that gives its line. The section serve is skipped, so
-// that a program and the command line can share a file.
+// An unknown field is an error that gives its line, and ${NAME} is an environment variable. The
+// section serve is skipped, so that a program and the command line can share a file.
 func ParseConfig(text []byte) (Config, error) {
-	file, err := strictyaml.Decode[configFile](text)
-	if err == nil {
-		err = checkNumbers(text)
-	}
+	file, err := strictyaml.Decode[configFile](text, os.Getenv)
 	if err != nil {
 		return Config{}, failure("config", err)
 	}
@@ -34,7 +29,8 @@ func ParseConfig(text []byte) (Config, error) {
 		if cfg.Queues == nil {
 			cfg.Queues = map[string]Queue{}
 		}
-		q.Queue.Retention, q.Queue.IdempotencyRetention = time.Duration(q.Retention), time.Duration(q.IdempotencyRetention)
+		q.Queue.Retention = time.Duration(q.Retention)
+		q.Queue.IdempotencyRetention = time.Duration(q.IdempotencyRetention)
 		q.Queue.Rate = Rate(q.Rate)
 		cfg.Queues[name] = q.Queue
 	}
@@ -44,7 +40,7 @@ func ParseConfig(text []byte) (Config, error) {
 // UnmarshalYAML lets a Config be a section of the host's own YAML, read as strictly as by
 // [ParseConfig]. It replaces every setting that YAML can give.
 func (c *Config) UnmarshalYAML(unmarshal func(any) error) error { // the one form that every YAML library calls
-	var section map[string]any
+	var section map[string]*strictyaml.Raw
 	if err := unmarshal(&section); err != nil {
 		return err
 	}
@@ -63,33 +59,7 @@ func (c *Config) UnmarshalYAML(unmarshal func(any) error) error { // the one for
 
 var lineNumber = regexp.MustCompile(`\bline \d+: `)
 
-// checkNumbers looks only at the engine's fields, since those of serve may be secrets.
-func checkNumbers(text []byte) error {
-	var file struct {
-		Serve  yaml.Node            `yaml:"serve"`
-		Engine map[string]yaml.Node `yaml:",inline"`
-	}
-	err := yaml.Unmarshal(text, &file)
-	for _, name := range slices.Sorted(maps.Keys(file.Engine)) {
-		err = cmp.Or(err, noFractions(new(file.Engine[name])))
-	}
-	return err
-}
-
-// noFractions refuses what the decoder would cut down to a whole number.
-func noFractions(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode && node.ShortTag() == "!!float" {
-		return fmt.Errorf("line %d: %s is not a whole number; quote it if it is a name", node.Line, node.Value)
-	}
-	for _, child := range node.Content {
-		if err := noFractions(child); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// configFile is a Config whose retentions may also be days or "off".
+// configFile is a Config whose retentions may also be "off".
 type configFile struct {
 	plainConfig `yaml:",inline"`
 	Retention   retention            `yaml:"retention"`
@@ -110,12 +80,13 @@ type queueFile struct {
 type retention time.Duration
 
 func (r *retention) UnmarshalYAML(node *yaml.Node) error {
-	text := strings.ToLower(node.Value)
-	d, err := days.Parse(text)
+	d, err := days.Parse(node.Value)
 	switch {
-	case text == "off":
+	case strings.EqualFold(node.Value, "off"):
 		d = Forever
-	case err != nil || d <= 0: // 0 could mean "keep nothing" or "keep all"
+	case err != nil && !errors.Is(err, days.ErrSyntax):
+		return fmt.Errorf("line %d: %q %w", node.Line, node.Value, err)
+	case d <= 0: // 0 could mean "keep nothing" or "keep all"
 		return fmt.Errorf("line %d: retention is %q; write a time such as 30d or 12h, or off", node.Line, node.Value)
 	}
 	*r = retention(d)
@@ -125,14 +96,16 @@ func (r *retention) UnmarshalYAML(node *yaml.Node) error {
 type rate Rate
 
 func (r *rate) UnmarshalYAML(node *yaml.Node) (err error) {
-	count, per, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(node.Value, " ", "")), "/")
-	if r.Count, err = strconv.Atoi(count); err == nil {
-		if r.Per, err = time.ParseDuration(per); err != nil {
-			r.Per, err = time.ParseDuration("1" + per)
-		}
+	count, per, _ := strings.Cut(strings.ReplaceAll(node.Value, " ", ""), "/")
+	if r.Per, err = days.Parse(per); errors.Is(err, days.ErrSyntax) {
+		r.Per, err = days.Parse("1" + per)
 	}
-	if err != nil || r.Count < 1 {
-		return fmt.Errorf("line %d: rate is %q; write a count and a time, such as 500/s, 100/m or 10/5m", node.Line, node.Value)
+	if err != nil && !errors.Is(err, days.ErrSyntax) {
+		return fmt.Errorf("line %d: %q %w", node.Line, node.Value, err)
+	}
+	if r.Count, err = strconv.Atoi(strings.ReplaceAll(count, "_", "")); err != nil || r.Count < 1 || r.Per <= 0 {
+		return fmt.Errorf("line %d: rate is %q; write a count and a time, such as 500/s, 10/5m or 1000/d",
+			node.Line, node.Value)
 	}
 	return nil
 }

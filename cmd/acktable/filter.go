@@ -1,16 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/acktable/acktable/engine"
-	"github.com/acktable/acktable/internal/days"
 )
 
 // filter is the flags that select messages.
@@ -51,55 +46,4 @@ func (f *filter) conditions() (all []string) {
 		all = append(all, "until "+f.Until.Format(timeLayout))
 	}
 	return all
-}
-
-// timeFlag is a time, or how long ago it was. One with no zone is local.
-type timeFlag time.Time
-
-func (*timeFlag) Type() string { return "time" }
-
-func (t *timeFlag) String() string {
-	if time.Time(*t).IsZero() {
-		return ""
-	}
-	return time.Time(*t).Format(timeLayout)
-}
-
-func (t *timeFlag) Set(text string) error {
-	ago, err := days.Parse(text)
-	if err == nil && ago > 0 {
-		*t = timeFlag(time.Now().Add(-ago))
-		return nil
-	}
-	if at, ok := parseTime(text, time.DateTime, "2006-01-02 15:04", time.DateOnly); ok {
-		*t = timeFlag(at)
-		return nil
-	}
-	return errors.New("write how long ago, such as 90m or 7d, or a time such as 2030-01-02 15:04 or 2030-01-02T15:04:05+08:00")
-}
-
-// parseTime reads a time with its offset, as RFC 3339, SQL or strftime write it, or else a
-// local time in one of the given layouts.
-func parseTime(text string, localLayouts ...string) (time.Time, bool) {
-	for _, layout := range append([]string{timeLayout, time.DateTime + "Z0700", time.DateTime + "Z07"}, localLayouts...) {
-		if at, err := time.ParseInLocation(layout, strings.Replace(text, "T", " ", 1), time.Local); err == nil && !at.IsZero() {
-			return at, true
-		}
-	}
-	return time.Time{}, false
-}
-
-// limitFlag is a count of at least one, since the engine takes zero for no limit.
-type limitFlag int
-
-func (*limitFlag) Type() string     { return "int" }
-func (l *limitFlag) String() string { return strconv.Itoa(int(*l)) }
-
-func (l *limitFlag) Set(text string) error {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 {
-		return errors.New("write a whole number of at least 1")
-	}
-	*l = limitFlag(n)
-	return nil
 }

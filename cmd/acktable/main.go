@@ -126,6 +126,7 @@ func (a *app) root() *cobra.Command {
 	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(), a.backfillCommand())
 	group("Set up and run:", a.migrateCommand(), a.serveCommand(), a.demoCommand())
 	a.addCompletions(root)
+	readAsInYAML(root)
 	return root
 }
 

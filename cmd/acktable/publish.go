@@ -39,7 +39,7 @@ func (f fields) options() (opts []engine.Option, err error) {
 	duration := func(name, text string) time.Duration {
 		d, bad := days.Parse(text)
 		if text != "" && bad != nil {
-			err = fmt.Errorf("the %s is %.40q; write a duration such as 30s, 2h or 7d", name, text)
+			err = fmt.Errorf("the %s is %.40q, which %w", name, text, bad)
 		}
 		return d
 	}

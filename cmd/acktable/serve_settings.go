@@ -6,21 +6,18 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/strictyaml"
 	"github.com/acktable/acktable/webhook"
 )
 
 // serveSettings is the config file's serve section.
 type serveSettings struct {
 	Listen   expandable               `yaml:"listen"`
-	Hosts    []string                 `yaml:"hosts"`
+	Hosts    []expandable             `yaml:"hosts"`
 	Username expandable               `yaml:"username"`
 	Password expandable               `yaml:"password"`
 	ReadOnly bool                     `yaml:"read_only"`
@@ -34,32 +31,13 @@ type endpointSettings struct {
 }
 
 type queueSettings struct {
-	TableNames []string         `yaml:"table_names"`
+	TableNames []expandable     `yaml:"table_names"`
 	To         endpointSettings `yaml:",inline"`
 }
 
-// expandable is text in which ${NAME} is an environment variable. Only serve expands it, so
-// other commands can read the file without its secrets. No error quotes it.
-type expandable struct {
-	text string
-	line int
-}
-
-var (
-	variable    = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
-	badVariable = regexp.MustCompile(`\$\{|^\$[A-Z_][A-Z0-9_]*$`)
-)
-
-func (e *expandable) UnmarshalYAML(node *yaml.Node) error {
-	switch {
-	case node.Kind != yaml.ScalarNode || !strings.HasPrefix(node.ShortTag(), "!!"):
-		return fmt.Errorf("line %d: a single value belongs here; put it in quotes", node.Line)
-	case badVariable.MatchString(variable.ReplaceAllString(node.Value, "x")):
-		return fmt.Errorf("line %d: write an environment variable as ${NAME}", node.Line)
-	}
-	*e = expandable{node.Value, node.Line}
-	return nil
-}
+// expandable is a setting whose variables only serve needs, so other commands can read the file
+// without its secrets.
+type expandable = strictyaml.Template
 
 // expander expands settings, and keeps the errors for the end.
 type expander struct {
@@ -68,14 +46,18 @@ type expander struct {
 }
 
 func (x *expander) text(e expandable) string {
-	return variable.ReplaceAllStringFunc(e.text, func(reference string) string {
-		name := strings.Trim(reference, "${}")
-		value := x.getenv(name)
-		if value == "" {
-			x.err = errors.Join(x.err, fmt.Errorf("line %d of the config needs the environment variable %s, which is empty or not set", e.line, name))
-		}
-		return value
-	})
+	text, err := e.Expand(x.getenv)
+	if err != nil {
+		x.err = errors.Join(x.err, fmt.Errorf("the config: %w", err))
+	}
+	return text
+}
+
+func (x *expander) list(all []expandable) (texts []string) {
+	for _, e := range all {
+		texts = append(texts, x.text(e))
+	}
+	return texts
 }
 
 func (x *expander) endpoint(e endpointSettings) webhook.Endpoint {
@@ -88,7 +70,10 @@ func (s serveSettings) site(getenv func(string) string, listen string) (site, er
 	if listen == "" {
 		listen = cmp.Or(x.text(s.Listen), defaultAddress)
 	}
-	result := site{address: listen, hosts: s.Hosts, username: x.text(s.Username), password: x.text(s.Password), readOnly: s.ReadOnly}
+	result := site{
+		address: listen, hosts: x.list(s.Hosts), readOnly: s.ReadOnly,
+		username: x.text(s.Username), password: x.text(s.Password),
+	}
 	if x.err != nil {
 		return site{}, x.err
 	}
@@ -96,7 +81,9 @@ func (s serveSettings) site(getenv func(string) string, listen string) (site, er
 }
 
 // webhooks returns the queues' handlers, and the hook for alerts if there is one.
-func (s serveSettings) webhooks(getenv func(string) string, log *slog.Logger) (all []handlers.Handler, onAlert func(engine.Alert), err error) {
+func (s serveSettings) webhooks(
+	getenv func(string) string, log *slog.Logger,
+) (all []handlers.Handler, onAlert func(engine.Alert), err error) {
 	x := expander{getenv: getenv}
 	for _, name := range slices.Sorted(maps.Keys(s.Queues)) {
 		q := s.Queues[name]
@@ -104,7 +91,7 @@ func (s serveSettings) webhooks(getenv func(string) string, log *slog.Logger) (a
 			return nil, nil, fmt.Errorf("serve: queue %q needs table_names, the routing keys that it receives", name)
 		}
 		to := x.endpoint(q.To)
-		for _, tableName := range q.TableNames {
+		for _, tableName := range x.list(q.TableNames) {
 			all = append(all, webhook.Handler(name, tableName, to))
 		}
 	}

@@ -119,7 +119,7 @@ func TestListeningElsewhereNeedsCredentials(t *testing.T) {
 		"": true, "localhost:1": true, "[::1]:1": true, ":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false, "localhost.test:1": false,
 	} {
 		for password, strong := range map[string]bool{"": false, "short": false, "long enough to use": true} {
-			s, err := serveSettings{Username: expandable{text: password}, Password: expandable{text: password}}.site(env(nil), address)
+			s, err := serveSettings{Username: expandable{Text: password}, Password: expandable{Text: password}}.site(env(nil), address)
 			require.Equal(t, local || strong, err == nil, "%q with %q: %v", address, password, err)
 			require.Equal(t, local, s.local)
 		}
@@ -132,7 +132,7 @@ func TestBadServeSettingsAreNamed(t *testing.T) {
 			"serve:\n  lisen: x":                                     `line 2: unknown field "lisen"`,
 			"serve:\n  queues:\n    q: {uri: x}":                     `line 3: unknown field "uri"`,
 			"serve: {}\nwrokers: 1":                                  `line 2: unknown field "wrokers"`,
-			"serve:\n  password: ${UNSET}":                           "line 2 of the config needs the environment variable UNSET",
+			"serve:\n  password: ${UNSET}":                           "line 2: the environment variable UNSET is empty",
 			"serve:\n  password: $NO_BRACES":                         "line 2: write an environment variable as ${NAME}",
 			"serve:\n  password: ${A:-b}":                            "line 2: write an environment variable as ${NAME}",
 			"serve: {password: 1.5}":                                 "set both",

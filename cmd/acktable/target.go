@@ -11,7 +11,6 @@ import (
 
 	"github.com/libtnb/sqlite"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
@@ -31,11 +30,8 @@ func parseSettings(text []byte) (settings, error) {
 	if err != nil {
 		return settings{}, errors.Unwrap(err)
 	}
-	file, err := strictyaml.Decode[struct {
-		Serve  serveSettings        `yaml:"serve"`
-		Engine map[string]yaml.Node `yaml:",inline"`
-	}](text)
-	return settings{cfg, file.Serve}, err
+	serve, err := strictyaml.Section[serveSettings](text, "serve", os.Getenv)
+	return settings{cfg, serve}, err
 }
 
 func (a *app) settings() (s settings, err error) {
@@ -100,6 +96,9 @@ func (a *app) database() string { return cmp.Or(a.db, a.getenv("ACKTABLE_DB")) }
 
 func (a *app) open(ctx context.Context, in intent, cfg engine.Config) (t target, err error) {
 	t.cfg = cfg
+	if (in == serves || in == creates) && strictyaml.Unexpanded(cfg.Environment) { // it would be pinned to that text
+		return t, exitUsage.errorf("the environment is %q, a variable that nothing has expanded", cfg.Environment)
+	}
 	if t.db, err = dial(ctx, a.database(), in); err != nil {
 		return t, err
 	}
