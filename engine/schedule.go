@@ -52,9 +52,8 @@ func (c Config) validateSchedules() error {
 		if slices.ContainsFunc(c.Schedules[:i], func(other Schedule) bool { return other.Name == s.Name }) {
 			return fmt.Errorf("there is already a schedule named %q", s.Name)
 		}
-		_, badTimes := s.calendar()
 		_, badMessage := encode(s.message(time.Time{}), nil, cmp.Or(c.MaxBodyBytes, defaultMaxBodyBytes))
-		errs = append(errs, naming("schedule", s.Name, cmp.Or(badTimes, badMessage)))
+		errs = append(errs, naming("schedule", s.Name, cmp.Or(s.checkTimes(), badMessage)))
 	}
 	return errors.Join(errs...)
 }
