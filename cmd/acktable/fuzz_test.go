@@ -18,7 +18,7 @@ func FuzzLine(f *testing.F) {
 		if line = bytes.TrimSpace(line); len(line) == 0 || !utf8.Valid(line) { // which never reach the parser
 			return
 		}
-		if payload, err := parseEnvelope(line); err == nil {
+		if payload, err := parseEnvelope(line, ""); err == nil {
 			require.True(t, json.Valid(line))
 			require.NotEmpty(t, payload.TableName())
 		}

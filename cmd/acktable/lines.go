@@ -1,45 +1,27 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"reflect"
-	"regexp"
-	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 )
 
-const (
-	maxLineBytes           = 32 << 20 // the largest body that can be configured, escaped
-	batchLines, batchBytes = 1000, 4 << 20
-)
+const batchLines, batchBytes = 1000, 4 << 20
 
 // publishLines publishes all of the input or, if any line is bad, none of it.
-func (a *app) publishLines(ctx context.Context, t target, file string, args []string, opts []engine.Option) error {
+func (a *app) publishLines(ctx context.Context, t target, file string, in layout, opts []engine.Option) error {
 	input, closeInput, err := a.openInput(ctx, file)
 	if err != nil {
 		return err
 	}
 	defer closeInput()
-	parse := parseEnvelope
-	if len(args) > 0 {
-		parse = func(line []byte) (handlers.Payload, error) {
-			return engine.Raw(args[0], string(line)), json.Unmarshal(line, new(json.RawMessage))
-		}
-	}
 	// An empty publish checks the schema and allocates the lanes, outside the transaction.
 	if _, err := t.PublishMany(ctx, nil); err != nil {
 		return err
@@ -47,7 +29,7 @@ func (a *app) publishLines(ctx context.Context, t target, file string, args []st
 	n, err := withProgress(a, 0, func(progress func(int)) (int, error) {
 		b := batch{target: t, opts: opts, progress: progress}
 		err := t.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
-			if err := b.publishAll(ctx, tx, input, parse); err != nil {
+			if err := b.publishAll(ctx, tx, input, in); err != nil {
 				return fmt.Errorf("%w; nothing was published", err)
 			}
 			return nil
@@ -89,40 +71,26 @@ type batch struct {
 	target
 	opts     []engine.Option
 	payloads []handlers.Payload
-	lines    []int
+	places   []place
 	bytes    int
 	total    int
 	progress func(done int)
 }
 
-func (b *batch) publishAll(ctx context.Context, tx *gorm.DB, input io.Reader, parse func([]byte) (handlers.Payload, error)) error {
-	scanner := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, maxLineBytes)
-	number := 1
-	for ; scanner.Scan(); number++ {
-		line := bytes.TrimSpace(scanner.Bytes())
-		if len(line) == 0 {
-			continue
-		}
-		if !utf8.Valid(line) {
-			return fmt.Errorf("line %d is not valid UTF-8", number)
-		}
-		payload, err := parse(line)
+func (b *batch) publishAll(ctx context.Context, tx *gorm.DB, input io.Reader, in layout) error {
+	err := in.read(input, func(at place, text []byte) error {
+		payload, err := in.payload(text)
 		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+			return fmt.Errorf("%v: %w", at, err)
 		}
-		b.payloads, b.lines, b.bytes = append(b.payloads, payload), append(b.lines, number), b.bytes+len(line)
-		if len(b.payloads) == batchLines || b.bytes >= batchBytes {
-			if err := b.flush(ctx, tx); err != nil {
-				return err
-			}
+		b.payloads, b.places, b.bytes = append(b.payloads, payload), append(b.places, at), b.bytes+len(text)
+		if len(b.payloads) < batchLines && b.bytes < batchBytes {
+			return nil
 		}
-	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than %d MiB", number, maxLineBytes>>20)
-	}
-	if scanner.Err() != nil {
-		return scanner.Err()
+		return b.flush(ctx, tx)
+	})
+	if err != nil {
+		return err
 	}
 	return b.flush(ctx, tx)
 }
@@ -130,51 +98,10 @@ func (b *batch) publishAll(ctx context.Context, tx *gorm.DB, input io.Reader, pa
 func (b *batch) flush(ctx context.Context, tx *gorm.DB) error {
 	_, err := b.PublishManyTx(ctx, tx, b.payloads, b.opts...)
 	if refused, ok := errors.AsType[*engine.MessageError](err); ok {
-		return fmt.Errorf("line %d: %w", b.lines[refused.Index], refused.Err)
+		return fmt.Errorf("%v: %w", b.places[refused.Index], refused.Err)
 	}
 	b.total += len(b.payloads)
 	b.progress(b.total)
-	b.payloads, b.lines, b.bytes = b.payloads[:0], b.lines[:0], 0
+	b.payloads, b.places, b.bytes = b.payloads[:0], b.places[:0], 0
 	return errors.Unwrap(err)
-}
-
-// replacement is U+FFFD as the input may have it, rather than as decoding makes it.
-var replacement = regexp.MustCompile(`(?i)\x{FFFD}|\\ufffd`)
-
-func parseEnvelope(line []byte) (handlers.Payload, error) {
-	var envelope struct {
-		TableName string          `json:"table_name"`
-		Msg       json.RawMessage `json:"msg"`
-		fields
-	}
-	const hint = `each line needs "table_name" and "msg", unless the routing key is given as an argument`
-	dec := json.NewDecoder(bytes.NewReader(line))
-	dec.DisallowUnknownFields()
-	if line[0] != '{' {
-		return nil, fmt.Errorf("it is not a JSON object; write one object on each line (%s)", hint)
-	}
-	if err := dec.Decode(&envelope); err != nil {
-		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			want := map[reflect.Kind]string{reflect.String: "a string", reflect.Int: "a whole number such as 2", reflect.Map: "an object"}[mismatch.Type.Kind()]
-			return nil, fmt.Errorf("%q is a %s, and must be %s", strings.TrimPrefix(mismatch.Field, "fields."), mismatch.Value, want)
-		}
-		return nil, fmt.Errorf("%w (%s)", err, hint)
-	}
-	if dec.InputOffset() < int64(len(line)) {
-		return nil, errors.New("there is more text after the JSON object; end each line with LF or CRLF")
-	}
-	body := string(envelope.Msg)
-	if envelope.TableName == "" || body == "" || body == "null" {
-		return nil, errors.New(hint)
-	}
-	if body[0] == '"' {
-		if err := json.Unmarshal(envelope.Msg, &body); err != nil {
-			return nil, err
-		}
-		if strings.ContainsRune(body, utf8.RuneError) && !replacement.Match(envelope.Msg) {
-			return nil, errors.New(`"msg" has half of a surrogate pair, which is not valid UTF-8`)
-		}
-	}
-	opts, err := envelope.options()
-	return engine.Envelope(engine.Raw(envelope.TableName, body), opts...), err
 }

@@ -66,6 +66,7 @@ func (a *app) publishCommand() *cobra.Command {
 		f       = fields{Headers: map[string]string{}, Priority: new(int)}
 		headers []string
 		file    string
+		in      layout
 		opts    []engine.Option
 	)
 	cmd := &cobra.Command{
@@ -75,14 +76,21 @@ func (a *app) publishCommand() *cobra.Command {
 
 With a ROUTING_KEY, each line is a body. Without one, each line is an object with
 "table_name" and "msg" (a JSON value, or a string for any other text), and optionally
-"uid", "key", "remark", "headers", "lane", "priority", "delay", "due_at" and "expiry".`,
+"uid", "key", "remark", "headers", "lane", "priority", "delay", "due_at" and "expiry".
+Input that could be meant in two ways is refused, until --lines or --array says which.`,
 		Example: `  acktable publish orderPaid '{"OrderNo":"A1","Cents":995}' --key A1
   acktable publish orderPaid --file orders.jsonl
   echo '{"table_name":"orderPaid","msg":{"OrderNo":"A1"},"delay":"30m"}' | acktable publish`,
 		ValidArgsFunction: firstArgument(a.completeNames("routing key")),
 		Args: cobra.MatchAll(cobra.MaximumNArgs(2), func(_ *cobra.Command, args []string) (err error) {
-			if len(args) == 2 && file != "" {
-				return errors.New("give a BODY or --file, not both")
+			if len(args) == 2 && (file != "" || in != layout{}) {
+				return errors.New("give a BODY or a file, not both")
+			}
+			if len(args) == 1 && args[0] == "" {
+				return errors.New("the routing key is empty")
+			}
+			if len(args) == 1 {
+				in.tableName = args[0]
 			}
 			for _, header := range headers {
 				name, value, ok := strings.Cut(header, "=")
@@ -90,6 +98,9 @@ With a ROUTING_KEY, each line is a body. Without one, each line is an object wit
 					return errors.New("a header has no =; write NAME=VALUE")
 				}
 				f.Headers[name] = value
+			}
+			if in.holds == bodies && in.tableName == "" {
+				return errors.New("bodies need a ROUTING_KEY")
 			}
 			opts, err = f.options()
 			return err
@@ -103,7 +114,7 @@ With a ROUTING_KEY, each line is a body. Without one, each line is an object wit
 				return err
 			}
 			if len(args) < 2 {
-				return a.publishLines(ctx, t, file, args, opts)
+				return a.publishLines(ctx, t, file, in, opts)
 			}
 			uid, err := t.Publish(ctx, engine.Raw(args[0], args[1]), opts...)
 			if err != nil {
@@ -114,6 +125,8 @@ With a ROUTING_KEY, each line is a body. Without one, each line is an object wit
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&file, "file", "f", "", "JSON Lines `file` (default standard input)")
+	flags.Var(&in.holds, "lines", "`what` each line is: bodies, or whole messages")
+	flags.BoolVar(&in.array, "array", false, "the input is one JSON array, whose elements stand for lines")
 	flags.StringVar(&f.UID, "uid", "", "uid instead of a generated one")
 	flags.StringVar(&f.Key, "key", "", "business key, such as the order number")
 	flags.StringVar(&f.Remark, "remark", "", "a note that stays with the message")
