@@ -1,21 +1,23 @@
 // Package webhook delivers messages and alerts by HTTP POST, so that a service in any
-// language can consume a queue. Requests are signed as Standard Webhooks specifies.
+// language can consume a queue. Requests are signed as Standard Webhooks specifies, and
+// alerts also go to chat services and Alertmanager.
 package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,15 +40,21 @@ type Endpoint struct {
 	// URL is http or https. A user and password in it are sent as basic authentication.
 	// Errors name only its host.
 	URL string
-	// Secret signs each request. It is "whsec_" and then at least 24 bytes in base64.
+	// Secret signs each request. It is "whsec_" and then at least 24 bytes in base64, or for
+	// alerts to DingTalk and Feishu the robot's own.
 	Secret string
+	// Service is what receives alerts. By default it is recognised from the URL, so name it
+	// where a proxy hides that.
+	Service Service
 }
 
 // sender posts to one endpoint. It has no http.Client, which would follow redirects
 // and quote the URL in its errors.
 type sender struct {
+	protocol
 	url       *url.URL
-	key       []byte // empty for no signature
+	secret    string // the service's own
+	key       []byte // for Standard Webhooks; empty for no signature
 	transport *http.Transport
 }
 
@@ -55,11 +63,32 @@ func newSender(to Endpoint) (*sender, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
 		return nil, errors.New("the webhook's URL is not valid; it must be like https://host/path")
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(to.Secret, "whsec_"))
-	if to.Secret != "" && (err != nil || len(key) < minKeyBytes) {
-		return nil, fmt.Errorf("the webhook's secret is not %d or more bytes in base64; %s", minKeyBytes, secretAdvice)
+	p, known := protocols[Service(strings.ToLower(string(cmp.Or(to.Service, recognise(u)))))]
+	if !known {
+		return nil, fmt.Errorf("the webhook's service is not one of %s", slices.Sorted(maps.Keys(protocols)))
 	}
-	return &sender{u, key, &http.Transport{
+	if strings.EqualFold(string(to.Service), string(Alertmanager)) && strings.Trim(u.Path, "/") == "" {
+		u.Path = alertmanagerPath
+	}
+	s := &sender{protocol: p, url: u, transport: newTransport()}
+	if p.ownSecret {
+		s.secret = strings.TrimSpace(to.Secret)
+		return s, nil
+	}
+	s.key, err = base64.StdEncoding.DecodeString(strings.TrimPrefix(to.Secret, "whsec_"))
+	switch {
+	case to.Secret == "" || err == nil && len(s.key) >= minKeyBytes:
+		return s, nil
+	case p.address != nil:
+		return nil, errors.New("the webhook's service takes no secret; leave it out")
+	default:
+		return nil, fmt.Errorf("the webhook's secret is not %d or more bytes in base64; %s "+
+			"(or if it is a chat robot's, name the service)", minKeyBytes, secretAdvice)
+	}
+}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
 		Proxy:                  http.ProxyFromEnvironment,
 		DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout:    connectTimeout,
@@ -68,7 +97,7 @@ func newSender(to Endpoint) (*sender, error) {
 		MaxIdleConnsPerHost:    idleConns,
 		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: maxReplyBytes,
-	}}, nil
+	}
 }
 
 // quoted matches where net/http repeats a malformed reply, which may echo the request.
@@ -77,8 +106,8 @@ var quoted = regexp.MustCompile(`(?s)".*"`)
 // source matches a connection's own address, which would make every error a different one.
 var source = regexp.MustCompile(`((?:tcp|udp)[46]? )\S+->`)
 
-// post returns nil for a 2xx, and a *refusal for any other reply.
-func (s *sender) post(ctx context.Context, id string, header http.Header, body []byte) error {
+// post returns the body of a reply that accepts the request, and a *refusal for any other.
+func (s *sender) post(ctx context.Context, id string, header http.Header, body []byte) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url.String(), bytes.NewReader(body))
@@ -90,19 +119,23 @@ func (s *sender) post(ctx context.Context, id string, header http.Header, body [
 	}
 	if err != nil {
 		text := source.ReplaceAllString(err.Error(), "$1")
-		return fmt.Errorf("POST to %s: %s", s.url.Host, quoted.ReplaceAllLiteralString(text, `"..."`))
+		return nil, fmt.Errorf("POST to %s: %s", s.url.Host, quoted.ReplaceAllLiteralString(text, `"..."`))
 	}
-	// The status has decided. The body is read only so that the connection can be reused.
-	defer time.AfterFunc(replyBodyWait, cancel).Stop()
-	_, _ = io.CopyN(io.Discard, reply.Body, maxReplyBytes)
+	if s.codeFields == nil { // so the status has decided
+		defer time.AfterFunc(replyBodyWait, cancel).Stop()
+	}
+	answer, _ := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
 	_ = reply.Body.Close()
+	refused := &refusal{host: s.url.Host, status: reply.StatusCode, wait: retryAfter(reply.Header)}
 	if reply.StatusCode/100 == 2 {
-		return nil
+		if refused.objection = s.objection(answer); refused.objection == "" {
+			return answer, nil
+		}
 	}
-	return &refusal{s.url.Host, reply.StatusCode, retryAfter(reply.Header)}
+	return nil, refused
 }
 
-// describe adds the headers that every request has.
+// describe adds the headers that every request has, and the signature.
 func (s *sender) describe(req *http.Request, id string, body []byte) {
 	id = strings.ReplaceAll(escape(id), ".", "%2E") // a dot separates the signed parts
 	now := strconv.FormatInt(time.Now().Unix(), 10)
@@ -119,26 +152,30 @@ func (s *sender) describe(req *http.Request, id string, body []byte) {
 		req.SetBasicAuth(user.Username(), password)
 	}
 	if len(s.key) > 0 {
-		mac := hmac.New(sha256.New, s.key)
-		mac.Write([]byte(id + "." + now + "."))
-		mac.Write(body)
-		req.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+		req.Header.Set("Webhook-Signature", "v1,"+signature(s.key, []byte(id+"."+now+"."), body))
+	}
+	if s.signQuery != nil && s.secret != "" {
+		query := req.URL.Query()
+		s.signQuery(query, s.secret)
+		req.URL.RawQuery = query.Encode()
 	}
 }
 
 // escape percent-encodes text so that form decoders and URI decoders both restore it.
 func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 
-// refusal is a reply that is not a 2xx. It keeps none of the reply's text, which may
+// refusal is a reply that does not accept the request. It keeps none of the reply's text, which may
 // echo the URL or the payload.
 type refusal struct {
-	host   string
-	status int
-	wait   time.Duration // zero if it asked for none
+	host      string
+	status    int
+	wait      time.Duration // zero if it asked for none
+	objection string        // of a 2xx
 }
 
 func (r *refusal) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("POST to %s: %d %s", r.host, r.status, http.StatusText(r.status)))
+	text := fmt.Sprintf("POST to %s: %d %s %s", r.host, r.status, http.StatusText(r.status), r.objection)
+	text = strings.TrimSpace(text)
 	if r.status/100 == 3 {
 		text += "; redirects are not followed, so configure the final URL"
 	}

@@ -11,15 +11,26 @@ import (
 )
 
 // Handler makes a handler for queue that posts the body of each message to an endpoint.
-// A 2xx acks it. Anything else is a failure, which is retried no sooner than the reply's
-// Retry-After asks, up to a day. The queue's timeout bounds each request.
+// A 2xx acks it, unless it has a chat robot's error code. Anything else is a failure, which is
+// retried no sooner than the reply's Retry-After asks, up to a day. The queue's timeout bounds
+// each request.
 //
 // Register refuses the handler if the endpoint is not valid or has no secret.
 func Handler(queue, tableName string, to Endpoint) handlers.Handler {
 	h := handler{queue: queue, tableName: tableName}
-	if h.sender, h.fault = newSender(to); h.fault == nil && to.Secret == "" {
+	named := to.Service
+	to.Service = JSON // whatever the URL, since the body is the message's
+	if h.sender, h.fault = newSender(to); h.fault != nil {
+		return h
+	}
+	if to.Secret == "" {
 		h.fault = errors.New("the webhook has no secret; " + secretAdvice)
 	}
+	if named != "" {
+		h.fault = errors.New("the webhook names a Service, which is only for alerts")
+	}
+	robot := protocols[recognise(h.sender.url)]
+	h.sender.codeFields, h.sender.causes = robot.codeFields, robot.causes
 	return h
 }
 
@@ -45,7 +56,7 @@ func (h handler) Handle(ctx context.Context, m *handlers.Message) error {
 	if m.Key != "" {
 		header.Set("Acktable-Key", escape(m.Key))
 	}
-	err := h.sender.post(ctx, m.UID, header, m.Body)
+	_, err := h.sender.post(ctx, m.UID, header, m.Body)
 	switch refused, ok := errors.AsType[*refusal](err); {
 	case ok && refused.wait > 0:
 		return handlers.RetryAfter(max(refused.wait, leastWait(m.Attempt)), err)

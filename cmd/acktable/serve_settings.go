@@ -21,13 +21,18 @@ type serveSettings struct {
 	Username expandable               `yaml:"username"`
 	Password expandable               `yaml:"password"`
 	ReadOnly bool                     `yaml:"read_only"`
-	Alerts   *endpointSettings        `yaml:"alerts"`
+	Alerts   *alertSettings           `yaml:"alerts"`
 	Queues   map[string]queueSettings `yaml:"queues"`
 }
 
 type endpointSettings struct {
 	URL    expandable `yaml:"url"`
 	Secret expandable `yaml:"secret"`
+}
+
+type alertSettings struct {
+	To      endpointSettings `yaml:",inline"`
+	Service expandable       `yaml:"service"`
 }
 
 type queueSettings struct {
@@ -96,7 +101,9 @@ func (s serveSettings) webhooks(
 		}
 	}
 	if s.Alerts != nil {
-		onAlert, err = webhook.Alerts(x.endpoint(*s.Alerts), log)
+		to := x.endpoint(s.Alerts.To)
+		to.Service = webhook.Service(x.text(s.Alerts.Service))
+		onAlert, err = webhook.Alerts(to, log)
 	}
 	return all, onAlert, cmp.Or(x.err, err)
 }
