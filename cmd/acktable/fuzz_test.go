@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 )
@@ -15,10 +14,10 @@ func FuzzLine(f *testing.F) {
 	f.Add([]byte(`{"table_name":"k","msg":{"n":1},"uid":"u","headers":{"a":"b"},"priority":2,"delay":"30m","expiry":"1h"}`))
 	f.Add([]byte(`{"table_name":"k","msg":"a\ud83d\ude00\n","due_at":"2030-01-02T15:04:05+08:00"}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
-		if line = bytes.TrimSpace(line); len(line) == 0 || !utf8.Valid(line) { // which never reach the parser
+		if line = bytes.TrimSpace(line); len(line) == 0 { // which never reaches the parser
 			return
 		}
-		if payload, err := parseEnvelope(line, ""); err == nil {
+		if payload, err := (layout{}).payload(line); err == nil {
 			require.True(t, json.Valid(line))
 			require.NotEmpty(t, payload.TableName())
 		}

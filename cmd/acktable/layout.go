@@ -125,16 +125,29 @@ func readArray(input io.Reader, fn func(place, []byte) error) error {
 	return nil
 }
 
-const oneOnEachLine = "write one object on each line, or add --array if the input is one JSON array"
+// notJSON adds to a line's syntax error the usual cause.
+func notJSON(line []byte) error {
+	err := json.Unmarshal(line, new(json.RawMessage))
+	switch {
+	case line[0] == '[':
+		return fmt.Errorf("%w; %s", err, addArray)
+	case bytes.ContainsRune(line, '\r'):
+		return fmt.Errorf("%w; end each line with LF or CRLF", err)
+	default:
+		return fmt.Errorf("%w; write one object on each line, in strict JSON", err)
+	}
+}
+
+const addArray = "write one object on each line, or add --array if the input is one JSON array"
 
 func (in layout) payload(line []byte) (handlers.Payload, error) {
 	switch {
 	case !utf8.Valid(line):
 		return nil, errors.New("it is not valid UTF-8")
+	case !json.Valid(line):
+		return nil, notJSON(line)
 	case in.holds == messages || in.tableName == "":
 		return parseEnvelope(line, in.tableName)
-	case !json.Valid(line):
-		return nil, fmt.Errorf("%w; %s", json.Unmarshal(line, new(json.RawMessage)), oneOnEachLine)
 	case in.holds == "" && looksWhole(line):
 		return nil, errors.New("it looks like a whole message, which is ambiguous beside a routing key; " +
 			`add --lines messages to publish its "msg", or --lines bodies to publish the line as it is`)
@@ -150,18 +163,16 @@ type envelope struct {
 	fields
 }
 
-// decode reads the start of line, and returns how much that was.
-func (e *envelope) decode(line []byte) (int, error) {
+func (e *envelope) decode(line []byte) error {
 	dec := json.NewDecoder(bytes.NewReader(line))
 	dec.DisallowUnknownFields()
-	err := dec.Decode(e)
-	return int(dec.InputOffset()), err
+	return dec.Decode(e)
 }
 
 // looksWhole reports whether a line has a msg with its routing key, or with only a message's other fields.
 func looksWhole(line []byte) bool {
 	var e envelope
-	_, err := e.decode(line) // which goes on past a field that it does not know
+	err := e.decode(line) // which goes on past a field that it does not know
 	return e.Msg != nil && (e.TableName != "" || err == nil && !reflect.ValueOf(e.fields).IsZero())
 }
 
@@ -172,26 +183,22 @@ var jsonKinds = map[reflect.Kind]string{
 	reflect.String: "a string", reflect.Int: "a whole number such as 2", reflect.Map: "an object",
 }
 
-// parseEnvelope takes the routing key of the command line, if there is one.
+// parseEnvelope takes valid JSON, and the routing key of the command line, if there is one.
 func parseEnvelope(line []byte, tableName string) (handlers.Payload, error) {
 	const hint = `a whole message needs "table_name" and "msg"; for bodies, give only the routing key as an argument`
 	if line[0] != '{' {
-		return nil, fmt.Errorf("it is not a JSON object; %s (%s)", oneOnEachLine, hint)
+		return nil, fmt.Errorf("it is not a JSON object; %s (%s)", addArray, hint)
 	}
 	e := envelope{TableName: tableName}
-	n, err := e.decode(line)
+	err := e.decode(line)
 	mismatch, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	body := string(e.Msg)
 	switch {
 	case mistyped:
 		return nil, fmt.Errorf("%q is a %s, and must be %s",
 			strings.TrimPrefix(mismatch.Field, "fields."), mismatch.Value, jsonKinds[mismatch.Type.Kind()])
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return nil, fmt.Errorf("%w; write one object on each line", err)
 	case err != nil:
 		return nil, fmt.Errorf("%w (%s)", err, hint)
-	case n < len(line):
-		return nil, errors.New("there is more text after the JSON object; end each line with LF or CRLF")
 	case e.TableName == "" || body == "" || body == "null":
 		return nil, errors.New(hint)
 	case tableName != "" && e.TableName != tableName:

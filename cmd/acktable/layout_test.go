@@ -23,6 +23,7 @@ func TestAmbiguousInputPublishesNothing(t *testing.T) {
 			{"k", `{"msg":{"n":1},"delay":"1h"}`, "or --lines bodies"},
 			{"k --array", "[" + wholeLine + "]", "element 1: it looks like a whole message"},
 			{"other --lines messages", wholeLine, `its table_name is "k", and the command line's is "other"`},
+			{"k", "{}\r{}", "end each line with LF or CRLF"},
 			{"k --array", `{"n":1}`, "not a JSON array"},
 			{"k --array", `[1,2`, "has no end"},
 			{"k --array", `[1,]`, "element 2"},

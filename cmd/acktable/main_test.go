@@ -73,7 +73,7 @@ func TestBadLinePublishesNothing(t *testing.T) {
 		mustRun(t, "", "migrate", "--db", db.URL)
 		good := strings.Repeat(`{"table_name":"k","msg":{}}`+"\n", batchLines+1)
 		for bad, want := range map[string]string{
-			`{"table_name":"k","msg":`:                     "unexpected EOF",
+			`{"table_name":"k","msg":`:                     "unexpected end",
 			`{"table_name":"k","msg":"a\ud83d"}`:           "surrogate",
 			`{"table_name":"k","msg":1,"key":7}`:           `"key" is a number, and must be a string`,
 			`[`:                                            "one object on each line",
@@ -81,7 +81,7 @@ func TestBadLinePublishesNothing(t *testing.T) {
 			`{"table_name":"k","msg":1,"dealy":"1s"}`:      `unknown field "dealy"`,
 			`{"table_name":"k","msg":1,"delay":"soon"}`:    `the delay is "soon"`,
 			`{"table_name":"k","msg":1,"lane":"x"}`:        `no special lane "x"`,
-			`{"table_name":"k","msg":1}{"table_name":"k"}`: "more text",
+			`{"table_name":"k","msg":1}{"table_name":"k"}`: "after top-level value",
 			"{\"table_name\":\"k\",\"msg\":\"\xb6\xa9\"}":  "not valid UTF-8",
 		} {
 			said := mustFail(t, exitFailed, good+bad, "publish", "--db", db.URL)

@@ -14,7 +14,7 @@ const quoteStar = "a value that starts with * must be in quotes, as in cron: \"*
 
 // syntaxHints give the usual cause of the parser's errors.
 var syntaxHints = map[string]string{
-	"cannot start any token": "indent with spaces and not tabs, and quote a value that starts with a symbol such as @",
+	"cannot start any token": "indent with spaces and not tabs, and quote a value that starts with a symbol such as @ or `",
 	"tab character":          "indent with spaces and not tabs",
 	"mapping values are not allowed": "check the indentation, and that here and on the line before " +
 		"a plain space follows the colon",
