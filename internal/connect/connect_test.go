@@ -91,6 +91,7 @@ func TestUnclearAddressIsRefusedWithoutItsPassword(t *testing.T) {
 			"host=h user= password=secret", "host=h password=a secret dbname=d", "host=h password='secret",
 		},
 		"sslmode is invalid":        {"host=h password = secret sslmode=on", "postgres://h?password=secret&sslmode=on"},
+		"TLS is sslmode":            {"jdbc:postgresql://db/shop?password=secret&ssl=true"},
 		"several hosts":             {"mysql://app:secret@a,b/shop"},
 		"useSSL is unclear":         {"jdbc:mysql://db/shop?password=secret&useSSL=true"},
 		"ssl-ca is not supported":   {"mysql://app:secret@db/shop?ssl-ca=ca.pem"},

@@ -25,8 +25,12 @@ var (
 )
 
 func postgresFromURL(u *url.URL) (database, error) {
-	if _, err := url.ParseQuery(u.RawQuery); err != nil { // the driver would skip such an option
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil { // the driver would skip such an option
 		return database{}, errOptions
+	}
+	if options.Has("ssl") || options.Has("ssl-mode") { // which the server would take for a setting of its own
+		return database{}, errors.New("PostgreSQL's option for TLS is sslmode=disable, require or verify-full")
 	}
 	u.RawQuery = schemaOption.ReplaceAllString(u.RawQuery, "${1}search_path=")
 	return postgresDatabase(u.String())
