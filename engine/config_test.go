@@ -18,29 +18,32 @@ func TestBadConfigIsRefused(t *testing.T) {
 	t.Parallel()
 	db := testdb.DB{URL: filepath.Join(t.TempDir(), "test.db")}.Open(t)
 	for want, cfg := range map[string]engine.Config{
-		`lane "billing" wants ack 100, which lane "risk" holds`: lanes(engine.Lane{Name: "risk", Ack: 100}, engine.Lane{Name: "billing", Ack: 100}),
-		`lane "risk" wants ack 150`:                             lanes(engine.Lane{Name: "risk", Ack: 150}),
-		`lane "risk" wants ack -100`:                            lanes(engine.Lane{Name: "risk", Ack: -100}),
-		`already a lane named "retry"`:                          lanes(engine.Lane{Name: "retry"}),
-		`name of a lane is empty`:                               lanes(engine.Lane{}),
+		`lane "billing" wants ack 100, which lane "risk" holds`: lanes(
+			engine.Lane{Name: "risk", Ack: 100}, engine.Lane{Name: "billing", Ack: 100}),
+		`lane "risk" wants ack 150`:    lanes(engine.Lane{Name: "risk", Ack: 150}),
+		`lane "risk" wants ack -100`:   lanes(engine.Lane{Name: "risk", Ack: -100}),
+		`already a lane named "retry"`: lanes(engine.Lane{Name: "retry"}),
+		`name of a lane is empty`:      lanes(engine.Lane{}),
 		`lane "b" wants routing key "k", which lane "a" has`: lanes(
 			engine.Lane{Name: "a", TableNames: []string{"k"}}, engine.Lane{Name: "b", TableNames: []string{"k"}}),
-		`lane "a": Workers is -1`:                lanes(engine.Lane{Name: "a", Workers: -1}),
-		`OnlyLanes names "billing"`:              {OnlyLanes: []string{"billing"}},
-		`the Order is "fifo"`:                    queueConfig("q", engine.Queue{Order: "fifo"}),
-		`Per but no Count`:                       queueConfig("q", engine.Queue{Rate: engine.Rate{Per: time.Second}}),
-		`its own name`:                           queueConfig("q", engine.Queue{RenamedFrom: "q"}),
-		`schedule "s": the Cron is "61 * * * *"`: scheduled(engine.Schedule{Name: "s", Cron: "61 * * * *", Zone: "UTC"}),
-		`names no day`:                           scheduled(engine.Schedule{Name: "s", Cron: "0 0 30 2 *", Zone: "UTC"}),
-		`unknown time zone Asia/Beijing`:         scheduled(engine.Schedule{Name: "s", Cron: "@daily", Zone: "Asia/Beijing"}),
-		`needs a Zone`:                           scheduled(engine.Schedule{Name: "s", Cron: "@daily"}),
-		`either Cron or Every`:                   scheduled(engine.Schedule{Name: "s"}),
-		`Every is 5ns`:                           scheduled(engine.Schedule{Name: "s", Every: 5}),
-		`Timeout is 30ns`:                        {Timeout: 30},
-		`Retention is 30ns`:                      {Retention: 30},
-		`Lease is 500ms`:                         {Lease: time.Second / 2},
-		`queue "q": AckMode is "off"`:            {Queues: map[string]engine.Queue{"q": {AckMode: "off"}}},
-		`table prefix "a; DROP"`:                 {Prefix: "a; DROP"},
+		`lane "a": Workers is -1`:   lanes(engine.Lane{Name: "a", Workers: -1}),
+		`OnlyLanes names "billing"`: {OnlyLanes: []string{"billing"}},
+		`the Order is "fifo"`:       queueConfig("q", engine.Queue{Order: "fifo"}),
+		`Per but no Count`:          queueConfig("q", engine.Queue{Rate: engine.Rate{Per: time.Second}}),
+		`its own name`:              queueConfig("q", engine.Queue{RenamedFrom: "q"}),
+		`schedule "s": the Cron is "61 * * * *"`: scheduled(
+			engine.Schedule{Name: "s", Cron: "61 * * * *", Zone: "UTC"}),
+		`names no day`: scheduled(engine.Schedule{Name: "s", Cron: "0 0 30 2 *", Zone: "UTC"}),
+		`unknown time zone Asia/Beijing`: scheduled(
+			engine.Schedule{Name: "s", Cron: "@daily", Zone: "Asia/Beijing"}),
+		`needs a Zone`:                scheduled(engine.Schedule{Name: "s", Cron: "@daily"}),
+		`either Cron or Every`:        scheduled(engine.Schedule{Name: "s"}),
+		`Every is 5ns`:                scheduled(engine.Schedule{Name: "s", Every: 5}),
+		`Timeout is 30ns`:             {Timeout: 30},
+		`Retention is 30ns`:           {Retention: 30},
+		`Lease is 500ms`:              {Lease: time.Second / 2},
+		`queue "q": AckMode is "off"`: {Queues: map[string]engine.Queue{"q": {AckMode: "off"}}},
+		`table prefix "a; DROP"`:      {Prefix: "a; DROP"},
 	} {
 		_, err := engine.New(db, cfg)
 		require.ErrorContains(t, err, want)
@@ -73,12 +76,14 @@ func TestParseConfig(t *testing.T) {
 	t.Parallel()
 	want := engine.Config{
 		Workers: 8, PollInterval: 250 * time.Millisecond, Retention: 7 * 24 * time.Hour,
-		Retry:     engine.Retry{Attempts: 5, MaxBackoff: time.Hour},
-		Lanes:     []engine.Lane{{Name: "billing", Ack: 200, TableNames: []string{"invoiceDue"}}},
-		Queues:    map[string]engine.Queue{"sms": {AckMode: engine.AutoAck, Retention: engine.Forever, Order: engine.ByKey, Rate: engine.Rate{Count: 10, Per: 5 * time.Minute}}},
+		Retry: engine.Retry{Attempts: 5, MaxBackoff: time.Hour},
+		Lanes: []engine.Lane{{Name: "billing", Ack: 200, TableNames: []string{"invoiceDue"}}},
+		Queues: map[string]engine.Queue{"sms": {AckMode: engine.AutoAck, Retention: engine.Forever,
+			Order: engine.ByKey, Rate: engine.Rate{Count: 10, Per: 5 * time.Minute}}},
 		Schedules: []engine.Schedule{{Name: "close", Cron: "0 2 * * *", Zone: "Asia/Shanghai"}},
 	}
-	for _, text := range []string{sampleYAML, "\uFEFF" + strings.ReplaceAll(sampleYAML, "\n", "\r\n"), "---\n" + sampleYAML + "---\n", sampleYAML + "serve: {password: 1.5}"} {
+	for _, text := range []string{sampleYAML, "\uFEFF" + strings.ReplaceAll(sampleYAML, "\n", "\r\n"),
+		"---\n" + sampleYAML + "---\n", sampleYAML + "serve: {password: 1.5}"} {
 		got, err := engine.ParseConfig([]byte(text))
 		require.NoError(t, err)
 		require.Equal(t, want, got)
@@ -111,8 +116,11 @@ func TestBadYAMLIsRefusedWithItsLine(t *testing.T) {
 
 func TestConfigAsASectionOfTheHostsYAML(t *testing.T) {
 	host := struct{ MQ engine.Config }{engine.Config{Logger: slog.Default()}}
-	require.NoError(t, yaml.Unmarshal([]byte("mq: {workers: 8, retention: off, timeout: 1m, queues: {ledger: {order: by_key, rate: 5/s}}}"), &host))
+	require.NoError(t, yaml.Unmarshal([]byte("mq: {workers: 8, retention: off, timeout: 1m, "+
+		"queues: {ledger: {order: by_key, rate: 5/s}}}"), &host))
 	require.Equal(t, engine.Config{Logger: slog.Default(), Workers: 8, Retention: engine.Forever, Timeout: time.Minute,
-		Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey, Rate: engine.Rate{Count: 5, Per: time.Second}}}}, host.MQ)
-	require.ErrorContains(t, yaml.Unmarshal([]byte("mq: {wrokers: 8}"), &host), `acktable: config: unknown field "wrokers"`)
+		Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey,
+			Rate: engine.Rate{Count: 5, Per: time.Second}}}}, host.MQ)
+	require.ErrorContains(t, yaml.Unmarshal([]byte("mq: {wrokers: 8}"), &host),
+		`acktable: config: unknown field "wrokers"`)
 }

@@ -69,10 +69,11 @@ func TestYAMLThatCouldBeMisreadIsRefused(t *testing.T) {
 		`line 1: "6M" is ambiguous`: {
 			"retention: 6M", "timeout: 6M", "queues: {q: {idempotency_retention: 6M}}", "schedules: [{every: 6M}]",
 		},
-		`"100/M" is ambiguous`:  {"queues: {q: {rate: 100/M}}"},
-		"has no fixed length":   {"retention: 6 months", "retention: 1y", "queues: {q: {rate: 5/month}}"},
-		"is not a duration":     {"timeout: 0", "timeout: 1.5", "timeout: 01:30", "timeout: PT30S"},
-		"write a count and a":   {"queues: {q: {rate: 1.5/s}}", "queues: {q: {rate: 5/0s}}", "queues: {q: {rate: 5/2}}"},
+		`"100/M" is ambiguous`: {"queues: {q: {rate: 100/M}}"},
+		"has no fixed length":  {"retention: 6 months", "retention: 1y", "queues: {q: {rate: 5/month}}"},
+		"is not a duration":    {"timeout: 0", "timeout: 1.5", "timeout: 01:30", "timeout: PT30S"},
+		"write a count and a": {"queues: {q: {rate: 1.5/s}}", "queues: {q: {rate: 5/0s}}",
+			"queues: {q: {rate: 5/2}}"},
 		"is not a whole number": {"workers: 1e3", "workers: 1,000", "workers: 99999999999999999999", "workers: ''"},
 		"true or false":         {"publish_only: 1", "publish_only: ''"},
 

@@ -34,7 +34,8 @@ const secret = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
 func serve(t *testing.T, fn http.HandlerFunc) webhook.Endpoint {
 	server := httptest.NewServer(fn)
 	t.Cleanup(server.Close)
-	return webhook.Endpoint{URL: "http://app:hidden@" + server.Listener.Addr().String() + "/hidden?token=hidden", Secret: secret}
+	return webhook.Endpoint{URL: "http://app:hidden@" + server.Listener.Addr().String() + "/hidden?token=hidden",
+		Secret: secret}
 }
 
 func deliver(ctx context.Context, to webhook.Endpoint, attempt int) error {
@@ -68,7 +69,8 @@ func TestMessageIsPostedUntilItIsAccepted(t *testing.T) {
 		})
 		kit := acktest.New(t, db.Open(t), engine.Config{})
 		require.NoError(t, kit.Register(webhook.Handler("积分", "order paid", to)))
-		_, err := kit.Publish(t.Context(), engine.Raw("order paid", `{"n": 9007199254740993}`), engine.WithKey(odd), engine.WithUID(odd))
+		_, err := kit.Publish(t.Context(), engine.Raw("order paid", `{"n": 9007199254740993}`), engine.WithKey(odd),
+			engine.WithUID(odd))
 		require.NoError(t, err)
 
 		require.Error(t, kit.Run()[0].Err)
@@ -85,7 +87,8 @@ func TestMessageIsPostedUntilItIsAccepted(t *testing.T) {
 			require.Equal(t, "app:hidden", user+":"+password)
 			for name, want := range map[string]string{
 				"Idempotency-Key": odd, "Webhook-Id": odd, "Acktable-Key": odd, "Acktable-Queue": "积分",
-				"Acktable-Table-Name": "order paid", "Acktable-Attempt": attempt, "Content-Type": "application/json", "X-Other": "",
+				"Acktable-Table-Name": "order paid", "Acktable-Attempt": attempt, "Content-Type": "application/json",
+				"X-Other": "",
 			} {
 				for _, decode := range []func(string) (string, error){url.QueryUnescape, url.PathUnescape} {
 					got, err := decode(r.Header.Get(name))
@@ -144,7 +147,9 @@ func TestBrokenServerRevealsNothing(t *testing.T) {
 			_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\n\r\n", r.RequestURI)
 			_ = conn.Close()
 		},
-		"exceeded 65536": func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("X", strings.Repeat("hidden", 20_000)) },
+		"exceeded 65536": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X", strings.Repeat("hidden", 20_000))
+		},
 	} {
 		err := deliver(t.Context(), serve(t, fn), 1)
 		require.ErrorContains(t, err, want)
@@ -241,7 +246,8 @@ func TestAlertIsRetriedUnderOneID(t *testing.T) {
 	require.Len(t, requests, 2)
 	first, second := <-requests, <-requests
 	require.Equal(t, first.Header.Get("Webhook-Id"), second.Header.Get("Webhook-Id"))
-	require.JSONEq(t, `{"text": "acktable: no ‹!channel› (7 in all)", "kind": "dead_letter", "queue": "sms", "uid": "u", "count": 7}`, second.body)
+	require.JSONEq(t, `{"text": "acktable: no ‹!channel› (7 in all)", "kind": "dead_letter",
+		"queue": "sms", "uid": "u", "count": 7}`, second.body)
 }
 
 func TestAlertThatCannotBePostedIsLogged(t *testing.T) {

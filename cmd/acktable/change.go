@@ -47,16 +47,20 @@ var changes = []change{
 	{"retry", "retried", "retrying messages", "End the wait of messages that have failed; a snooze or a delay stays",
 		"", counted((*engine.Engine).RetryNow), func(q engine.QueueStats) int { return q.Retrying }},
 	{"cancel", "cancelled", "waiting or running messages", "Cancel waiting and running messages",
-		"They are never delivered", cancelMessages, func(q engine.QueueStats) int { return q.Due + q.Running + q.Scheduled + q.Retrying + q.Blocked }},
+		"They are never delivered", cancelMessages,
+		func(q engine.QueueStats) int { return q.Due + q.Running + q.Scheduled + q.Retrying + q.Blocked }},
 	{"purge", "purged", "history rows", "Delete history ahead of its retention, but no dead letter",
 		"They are deleted for good", counted((*engine.Engine).Purge), nil},
 }
 
-var cancelMessages operation[outcome] = func(eng *engine.Engine, ctx context.Context, f engine.Filter) (outcome, error) {
+var cancelMessages operation[outcome] = func(
+	eng *engine.Engine, ctx context.Context, f engine.Filter,
+) (outcome, error) {
 	c, err := eng.Cancel(ctx, f)
 	o := outcome{changed: c.Cancelled, more: record{number("running", c.Running), number("done", c.Done)}}
 	if c.TooLate() {
-		o.verdict = exitTooLate.errorf("too late for some: %d had succeeded, and %d were running and may have had their effect", c.Done, c.Running)
+		o.verdict = exitTooLate.errorf("too late for some: %d had succeeded, "+
+			"and %d were running and may have had their effect", c.Done, c.Running)
 	}
 	return o, err
 }
@@ -74,7 +78,9 @@ func (a *app) changeCommands() (commands []*cobra.Command) {
 				}
 				return nil
 			}),
-			RunE: a.with(writes, func(ctx context.Context, t target, _ []string) error { return a.change(ctx, t, c, f) }),
+			RunE: a.with(writes, func(ctx context.Context, t target, _ []string) error {
+				return a.change(ctx, t, c, f)
+			}),
 		}
 		f.addFlags(cmd.Flags())
 		cmd.Flags().Int64SliceVar(&f.IDs, "id", nil, "only the "+c.what+" with these `ids`")
@@ -139,7 +145,8 @@ func (a *app) reportCount(past string, n int, failure error, more ...field) erro
 	if failure != nil && n == 0 {
 		return failure
 	}
-	return errors.Join(failure, a.report(append(record{number(past, n)}, more...), "%s%s %d.", strings.ToUpper(past[:1]), past[1:], n))
+	return errors.Join(failure,
+		a.report(append(record{number(past, n)}, more...), "%s%s %d.", strings.ToUpper(past[:1]), past[1:], n))
 }
 
 func (a *app) eraseCommand() *cobra.Command {
@@ -148,7 +155,8 @@ func (a *app) eraseCommand() *cobra.Command {
 		Short: "Delete every message with a business key, for personal data",
 		Args:  exactly(1),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
-			if err := a.confirm(ctx, "delete every message with key %q for good, whether waiting, finished or dead", args[0]); err != nil {
+			const what = "delete every message with key %q for good, whether waiting, finished or dead"
+			if err := a.confirm(ctx, what, args[0]); err != nil {
 				return err
 			}
 			n, err := withProgress(a, 0, func(func(int)) (int, error) { return t.Erase(ctx, args[0]) })

@@ -19,7 +19,8 @@ func TestLookingAtMessages(t *testing.T) {
 	each(t, func(r *rig) {
 		r.sell("A1", "A2", "A2")
 		trace := r.ok("trace", "A1")
-		require.Regexp(r, `(?s)^orderPaid  \S+\n.*msg +no tax number\n.*invoice +dead .*no tax number\n +points +done .*sms +retrying .*网关超时\n$`, trace)
+		require.Regexp(r, `(?s)^orderPaid  \S+\n.*msg +no tax number\n`+
+			`.*invoice +dead .*no tax number\n +points +done .*sms +retrying .*网关超时\n$`, trace)
 		require.Equal(r, trace, r.ok("trace", strings.Fields(trace)[1]), "by uid")
 		r.exits(exitNoMatch, "trace", "A3")
 
@@ -53,11 +54,13 @@ func TestJSONFieldsAreStable(t *testing.T) {
 	each(t, func(r *rig) {
 		r.sell("A1")
 		fields := func(o object) string { return strings.Join(slices.Sorted(maps.Keys(o)), " ") }
-		require.Equal(r, "ack attempts due_at error expires_at finished_at headers id key msg priority published_at queue remark size state table_name uid",
+		require.Equal(r, "ack attempts due_at error expires_at finished_at headers id key msg priority published_at "+
+			"queue remark size state table_name uid",
 			fields(decode[page](r, "trace", "A1").Messages[0]))
 		require.Equal(r, "lanes nodes problems queues routes schedules", fields(decode[object](r, "stats")))
 		for command, want := range map[string]string{
-			"queues":  "blocked concurrency dead due estimated name oldest_due_seconds order paused rate rate_per_seconds retrying running scheduled table_names",
+			"queues": "blocked concurrency dead due estimated name oldest_due_seconds order paused rate " +
+				"rate_per_seconds retrying running scheduled table_names",
 			"lanes":   "ack blocked dead due estimated name nodes oldest_due_seconds paused retrying running scheduled",
 			"routes":  "blocked due estimated lanes oldest_due_seconds queues retrying running scheduled table_name",
 			"blocked": "dead_letter_id key queue uid waiting",
@@ -77,7 +80,8 @@ func TestChangingMessages(t *testing.T) {
 		r.exits(exitNoMatch, "discard", "--id", id, "-y")
 		require.Equal(r, "Replayed 2.\n", r.ok("replay", "--error", "no tax number", "--limit", "2", "-y"))
 		require.Equal(r, "Retried 1.\n", r.ok("retry", "--key", "A1"))
-		require.JSONEq(r, `{"cancelled":1,"running":0,"done":0}`, r.ok("cancel", "--key", "A1", "--queue", "sms", "-y", "--json"))
+		require.JSONEq(r, `{"cancelled":1,"running":0,"done":0}`,
+			r.ok("cancel", "--key", "A1", "--queue", "sms", "-y", "--json"))
 		require.Regexp(r, `^Cancelled [12]\.`, r.exits(exitTooLate, "cancel", "--key", "A2", "-y").out.String())
 		require.Equal(r, "Erased 3.\n", r.ok("erase", "A3", "-y"))
 		r.exits(exitNoMatch, "trace", "A3")
@@ -91,7 +95,8 @@ func TestChangingQueues(t *testing.T) {
 		r.sell("A1", "A2")
 		r.ok("pause", "queue", "sms")
 		r.ok("pause", "lane", "retry")
-		require.Equal(r, 2, r.count("ack_queue WHERE name = 'sms' AND paused = 1")+r.count("ack_lane WHERE name = 'retry' AND paused = 1"))
+		require.Equal(r, 2, r.count("ack_queue WHERE name = 'sms' AND paused = 1")+
+			r.count("ack_lane WHERE name = 'retry' AND paused = 1"))
 		r.ok("resume", "queue", "sms")
 		r.ok("resume", "lane", "retry")
 		require.NotContains(r, r.ok("stats"), "yes")
@@ -111,9 +116,11 @@ func TestDestructiveCommandsAskFirst(t *testing.T) {
 		r.sell("A1")
 		state := func() string { return r.ok("trace", "A1") + r.ok("queues") }
 		before, terminal := state(), app{watched: true, attended: true}
-		for _, line := range []string{"cancel --all", "discard --all", "replay --all", "purge --all", "erase A1", "retire sms", "rename sms texts", "backfill sms"} {
+		for _, line := range []string{"cancel --all", "discard --all", "replay --all", "purge --all", "erase A1",
+			"retire sms", "rename sms texts", "backfill sms"} {
 			args := strings.Fields(line)
-			require.Contains(r, r.start(app{}, "y\n", args...).expect(r.T, exitUnconfirmed).errOut.String(), "add --yes")
+			require.Contains(r, r.start(app{}, "y\n", args...).expect(r.T, exitUnconfirmed).errOut.String(),
+				"add --yes")
 			for _, answer := range []string{"", "\n", "no\n"} {
 				r.start(terminal, answer, args...).expect(r.T, exitUnconfirmed)
 			}
@@ -121,7 +128,8 @@ func TestDestructiveCommandsAskFirst(t *testing.T) {
 		require.Equal(r, before, state())
 
 		p := r.start(terminal, "y\n", "discard", "--queue", "invoice").expect(r.T, exitOK)
-		require.Regexp(r, `(?s)discard all dead letters \(queue "invoice"\), about 1\..*\[[= ]+\] [01] of 1`, p.errOut.String())
+		require.Regexp(r, `(?s)discard all dead letters \(queue "invoice"\), about 1\..*\[[= ]+\] [01] of 1`,
+			p.errOut.String())
 		require.Equal(r, "Discarded 1.\n", p.out.String())
 	}, testdb.SQLite)
 }
@@ -151,7 +159,8 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 		require.NoError(r, r.sql.Exec("INSERT INTO ack_message (table_name, msg) VALUES (?, '')", evil).Error)
 		var said buffer
 		for _, args := range [][]string{
-			{"trace", evil}, {"search"}, {"errors"}, {"blocked"}, {"stats"}, {"doctor"}, {"erase", evil}, {"stats", "--" + evil},
+			{"trace", evil}, {"search"}, {"errors"}, {"blocked"}, {"stats"}, {"doctor"}, {"erase", evil},
+			{"stats", "--" + evil},
 			{"stats", "--config", evil}, {"__complete", "search", "--table-name", ""},
 		} {
 			for _, format := range []string{"--json=false", "--json"} {
@@ -175,8 +184,9 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	each(t, func(r *rig) {
 		for line, want := range map[string]string{
-			"pause ": "queue\nlane\n", "pause queue ": "invoice\npoints\nsms\n", "resume lane ": "general\nretry\n", "retire p": "points\n",
-			"replay --queue s": "sms\n", "publish o": "orderPaid\n", "search --state ru": "running\n", "rename sms ": "",
+			"pause ": "queue\nlane\n", "pause queue ": "invoice\npoints\nsms\n",
+			"resume lane ": "general\nretry\n", "retire p": "points\n", "rename sms ": "",
+			"replay --queue s": "sms\n", "publish o": "orderPaid\n", "search --state ru": "running\n",
 		} {
 			require.Equal(r, want+":4\n", r.ok(strings.Split("__complete "+line, " ")...), line)
 		}
@@ -186,7 +196,8 @@ func TestCompletion(t *testing.T) {
 func TestTablesAlignWideText(t *testing.T) {
 	t.Parallel()
 	require.Equal(t, "KEY     N\n订单Ａ  1\ne\u0301       1\na\\nb    1\n",
-		new(table).format(records([]string{"订单Ａ", "e\u0301", "a\nb"}, func(key string) record { return record{text("key", key), number("n", 1)} })))
+		new(table).format(records([]string{"订单Ａ", "e\u0301", "a\nb"},
+			func(key string) record { return record{text("key", key), number("n", 1)} })))
 }
 
 func TestProgressBar(t *testing.T) {
@@ -198,7 +209,8 @@ func TestProgressBar(t *testing.T) {
 
 func TestPublishUsesTheApplicationsLanes(t *testing.T) {
 	each(t, func(r *rig) {
-		application, err := engine.New(r.sql, engine.Config{Lanes: []engine.Lane{{Name: "billing", TableNames: []string{"invoiceDue", "refund"}}}})
+		application, err := engine.New(r.sql,
+			engine.Config{Lanes: []engine.Lane{{Name: "billing", TableNames: []string{"invoiceDue", "refund"}}}})
 		require.NoError(r, err)
 		require.NoError(r, application.Migrate(r.Context()))
 		config := writeFile(r.T, "lanes: [{name: billing}, {name: risk, table_names: [refund]}]")
@@ -213,7 +225,8 @@ func TestPublishUsesTheApplicationsLanes(t *testing.T) {
 		expect(0, "", "invoiceDue", "{}", "--lane", "general")
 		expect(100, `{"table_name": "refund", "msg": {}}`)
 		expect(0, "", "orderPaid", "{}")
-		require.Contains(r, r.exits(exitFailed, "publish", "refund", "{}", "--config", config).errOut.String(), `has lane "risk", but the database's special lanes are ["billing"]`)
+		require.Contains(r, r.exits(exitFailed, "publish", "refund", "{}", "--config", config).errOut.String(),
+			`has lane "risk", but the database's special lanes are ["billing"]`)
 		r.ok("migrate", "--config", writeFile(r.T, "lanes: [{name: risk}]"))
 		expect(200, "", "refund", "{}", "--config", config)
 		expect(100, "", "invoiceDue", "{}", "--config", config)

@@ -14,8 +14,9 @@ const completionPatience = 2 * time.Second
 // addCompletions completes each flag by its name, whichever command has it.
 func (a *app) addCompletions(root *cobra.Command) {
 	byFlag := map[string]cobra.CompletionFunc{
-		"queue": a.completeNames("queue"), "lane": a.completeNames("lane"), "table-name": a.completeNames("routing key"),
-		"state": oneOf(states...), "print": oneOf("mysql", "mariadb", "postgres", "sqlite"),
+		"queue": a.completeNames("queue"), "lane": a.completeNames("lane"),
+		"table-name": a.completeNames("routing key"),
+		"state":      oneOf(states...), "print": oneOf("mysql", "mariadb", "postgres", "sqlite"),
 	}
 	for _, cmd := range root.Commands() {
 		for name, complete := range byFlag {
@@ -31,7 +32,8 @@ func (a *app) addCompletions(root *cobra.Command) {
 func oneOf(all ...string) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return slices.DeleteFunc(slices.Clone(all), func(name string) bool {
-			return !strings.HasPrefix(name, typed) || printable(name) != name || strings.ContainsAny(name, "$`\\\"';&|<>(){}*?!")
+			return !strings.HasPrefix(name, typed) || printable(name) != name ||
+				strings.ContainsAny(name, "$`\\\"';&|<>(){}*?!")
 		}), cobra.ShellCompDirectiveNoFileComp
 	}
 }

@@ -18,7 +18,8 @@ func (a *app) confirm(ctx context.Context, format string, args ...any) error {
 		return nil
 	}
 	if !a.attended {
-		return exitUnconfirmed.errorf("this would %s. There is no terminal to ask on, so nothing was changed; add --yes", what)
+		return exitUnconfirmed.errorf("this would %s. There is no terminal to ask on, so nothing was changed; "+
+			"add --yes", what)
 	}
 	place := printable(connect.Place(a.database()))
 	_, _ = fmt.Fprintf(a.errOut, "Database: %s\nThis will %s.\nGo on? [y/N] ", place, what)

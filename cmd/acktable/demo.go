@@ -29,7 +29,8 @@ func (a *app) demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a small shop on the real engine, and show each step",
-		Long: "Run a small shop on the real engine, and show each step, or with --serve keep it running under the dashboard.\n\n" +
+		Long: "Run a small shop on the real engine, and show each step, " +
+			"or with --serve keep it running under the dashboard.\n\n" +
 			"It uses a temporary SQLite file. With --db it uses the tables " + demoPrefix + "* in that database,\n" +
 			"which it empties first and leaves there for you to look at.",
 		Args: cobra.NoArgs,
@@ -95,7 +96,8 @@ func (d *demo) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	d.db = d.db.WithContext(ctx)
-	cfg := engine.Config{Middleware: []handlers.Middleware{d.narrate}, OnAlert: func(a engine.Alert) { d.say("   ALERT: %s", a.Text) }}
+	cfg := engine.Config{Middleware: []handlers.Middleware{d.narrate},
+		OnAlert: func(a engine.Alert) { d.say("   ALERT: %s", a.Text) }}
 	if err := d.setUp(ctx, cfg, shopHandlers()); err != nil {
 		return err
 	}
@@ -142,7 +144,8 @@ func (d *demo) setUp(ctx context.Context, cfg engine.Config, all []handlers.Hand
 	if err := d.db.AutoMigrate(&order{}); err != nil {
 		return err
 	}
-	for _, name := range []string{"order", "message", "history", "key", "turn", "binding", "queue", "schedule", "activity"} {
+	for _, name := range []string{"order", "message", "history", "key", "turn", "binding", "queue", "schedule",
+		"activity"} {
 		if err := d.db.Exec("DELETE FROM " + demoPrefix + name).Error; err != nil {
 			return err
 		}
@@ -175,11 +178,12 @@ func (d *demo) show(name string, columns ...string) error {
 	if err := d.db.Table(demoPrefix + name).Select(columns).Order(columns[0]).Find(&rows).Error; err != nil {
 		return err
 	}
-	d.say("%s%s: %d rows\n%s", demoPrefix, name, len(rows), new(table).format(records(rows, func(row map[string]any) (r record) {
+	lines := records(rows, func(row map[string]any) (r record) {
 		for _, column := range columns {
 			r = append(r, text(column, fmt.Sprint(row[column])).headed(column))
 		}
 		return r
-	})))
+	})
+	d.say("%s%s: %d rows\n%s", demoPrefix, name, len(rows), new(table).format(lines))
 	return nil
 }

@@ -86,7 +86,8 @@ func eventsOf(n int) []handlers.Payload {
 	key, account := engine.WithKey(o.OrderNo), fmt.Sprint("account-", n/4)
 	body := fmt.Sprintf(`{"OrderNo":%q,"Cents":%d}`, o.OrderNo, o.Cents)
 	if n%8 == 0 {
-		return []handlers.Payload{engine.Envelope(engine.Raw("orderUnpaid", body), key, engine.WithDelay(2*time.Minute))}
+		later := engine.WithDelay(2 * time.Minute)
+		return []handlers.Payload{engine.Envelope(engine.Raw("orderUnpaid", body), key, later)}
 	}
 	events := []handlers.Payload{
 		engine.Envelope(orderPaid(o), key, engine.WithRemark("网页下单")),

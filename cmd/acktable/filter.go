@@ -21,17 +21,20 @@ func (f *filter) addNameFlags(flags *pflag.FlagSet) {
 
 func (f *filter) addFlags(flags *pflag.FlagSet) {
 	f.addNameFlags(flags)
-	flags.Var((*timeFlag)(&f.Since), "since", "only from this time on, such as 2h, 7d or 2030-01-02 15:04 (of the publish while waiting, else of the finish)")
+	flags.Var((*timeFlag)(&f.Since), "since",
+		"only from this time on, such as 2h, 7d or 2030-01-02 15:04 (of the publish while waiting, else of the finish)")
 	flags.Var((*timeFlag)(&f.Until), "until", "only before this time")
 }
 
 func (f *filter) search(state engine.State) engine.Search {
-	return engine.Search{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key, Error: f.Error, Since: f.Since, Until: f.Until, State: state}
+	return engine.Search{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key, Error: f.Error, Since: f.Since,
+		Until: f.Until, State: state}
 }
 
 // conditions says in words what is set.
 func (f *filter) conditions() (all []string) {
-	for _, c := range [][2]string{{"queue", f.Queue}, {"routing key", f.TableName}, {"key", f.Key}, {"uid", f.UID}, {"error", f.Error}} {
+	for _, c := range [][2]string{{"queue", f.Queue}, {"routing key", f.TableName}, {"key", f.Key}, {"uid", f.UID},
+		{"error", f.Error}} {
 		if c[1] != "" {
 			all = append(all, fmt.Sprintf("%s %q", c[0], c[1]))
 		}

@@ -73,7 +73,8 @@ serve:
   queues:
     php: {<<: *hook, table_names: ["${KEY}"]}
 `)
-		values := map[string]string{"SERVICE": newService(r.T, new(buffer), "").URL, "SECRET": testSecret + "\n", "KEY": "paid"}
+		values := map[string]string{"SERVICE": newService(r.T, new(buffer), "").URL, "SECRET": testSecret + "\n",
+			"KEY": "paid"}
 		p := r.start(app{getenv: env(values)}, "", "serve", "--config", config)
 		p.url(r.T)
 		require.Regexp(r, `\npaid .* php\n`, r.ok("routes", "--config", config))

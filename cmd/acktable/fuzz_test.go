@@ -11,7 +11,8 @@ import (
 )
 
 func FuzzLine(f *testing.F) {
-	f.Add([]byte(`{"table_name":"k","msg":{"n":1},"uid":"u","headers":{"a":"b"},"priority":2,"delay":"30m","expiry":"1h"}`))
+	f.Add([]byte(`{"table_name":"k","msg":{"n":1},"uid":"u","headers":{"a":"b"},` +
+		`"priority":2,"delay":"30m","expiry":"1h"}`))
 	f.Add([]byte(`{"table_name":"k","msg":"a\ud83d\ude00\n","due_at":"2030-01-02T15:04:05+08:00"}`))
 	f.Fuzz(func(t *testing.T, line []byte) {
 		if line = bytes.TrimSpace(line); len(line) == 0 { // which never reaches the parser
@@ -26,7 +27,8 @@ func FuzzLine(f *testing.F) {
 
 // A time that is accepted must bound the filter, and how long ago must not be in the future.
 func FuzzTimeFlag(f *testing.F) {
-	for _, text := range []string{"90m", "7d", "65535d", "2030-01-02 15:04", "2030-01-02T15:04:05+08:00", "0001-01-01T00:00:00Z"} {
+	for _, text := range []string{"90m", "7d", "65535d", "2030-01-02 15:04", "2030-01-02T15:04:05+08:00",
+		"0001-01-01T00:00:00Z"} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -58,7 +58,7 @@ func TestEachWayToReadTheInput(t *testing.T) {
 		} {
 			r.start(app{}, c.input, strings.Fields("publish "+c.args)...).expect(r.T, exitOK)
 			var rows []struct{ BizKey, Msg string }
-			require.NoError(r, r.sql.Raw("SELECT * FROM ack_message WHERE table_name = 'k' ORDER BY id").Scan(&rows).Error)
+			require.NoError(r, r.sql.Raw("SELECT * FROM ack_message ORDER BY id").Scan(&rows).Error)
 			var got []string
 			for _, row := range rows {
 				got = append(got, row.BizKey+" "+row.Msg)

@@ -23,7 +23,8 @@ func main() {
 	_ = mysql.SetLogger(&mysql.NopLogger{}) // it repeats the errors that it returns
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal kills
-	a := &app{in: os.Stdin, out: os.Stdout, errOut: os.Stderr, getenv: os.Getenv, watched: isatty.IsTerminal(os.Stderr.Fd())}
+	a := &app{in: os.Stdin, out: os.Stdout, errOut: os.Stderr, getenv: os.Getenv,
+		watched: isatty.IsTerminal(os.Stderr.Fd())}
 	a.attended = a.watched && isatty.IsTerminal(os.Stdin.Fd())
 	os.Exit(int(a.run(ctx, os.Args[1:])))
 }
@@ -106,10 +107,12 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.out)
 	root.SetErr(logWriter{a.errOut})
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "a mysql:// or postgres:// URL, a Go MySQL DSN or a SQLite path (default $ACKTABLE_DB)")
+	flags.StringVar(&a.db, "db", "",
+		"a mysql:// or postgres:// URL, a driver's DSN or a SQLite path (default $ACKTABLE_DB)")
 	flags.StringVar(&a.config, "config", "", "YAML `file` with the settings (default $ACKTABLE_CONFIG)")
 	flags.StringVar(&a.prefix, "prefix", "", `table prefix (default the config's, or "ack_")`)
-	flags.StringVar(&a.environment, "environment", "", "the `name` that the database is pinned to (default $ACKTABLE_ENVIRONMENT, or the config's)")
+	flags.StringVar(&a.environment, "environment", "",
+		"the `name` that the database is pinned to (default $ACKTABLE_ENVIRONMENT, or the config's)")
 	flags.BoolVar(&a.json, "json", false, "print JSON, for scripts")
 	flags.BoolVarP(&a.yes, "yes", "y", false, "do not ask for confirmation")
 
@@ -120,10 +123,12 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Look at the system:", append(a.statsCommands(), a.activityCommand(), a.blockedCommand(), a.doctorCommand())...)
+	group("Look at the system:",
+		append(a.statsCommands(), a.activityCommand(), a.blockedCommand(), a.doctorCommand())...)
 	group("Look at messages:", a.traceCommand(), a.searchCommand(), a.tailCommand(), a.deadCommand(), a.errorsCommand())
 	group("Change messages:", append(a.changeCommands(), a.publishCommand(), a.eraseCommand())...)
-	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(), a.backfillCommand())
+	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(),
+		a.backfillCommand())
 	group("Set up and run:", a.migrateCommand(), a.serveCommand(), a.demoCommand())
 	a.addCompletions(root)
 	readAsInYAML(root)

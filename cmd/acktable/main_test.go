@@ -25,7 +25,8 @@ func TestDemo(t *testing.T) {
 		for range 2 { // the second run finds the tables of the first
 			out := mustRun(t, "", "demo", "--db", db.URL)
 			for _, want := range []string{
-				`A4 rolled back`, `ack_demo_message: 4 rows`, `ack_demo_history: 10 rows`, `refund +order A1 +ack 100 +done`,
+				`A4 rolled back`, `ack_demo_message: 4 rows`, `ack_demo_history: 10 rows`,
+				`refund +order A1 +ack 100 +done`,
 				`(?s)sms +order A2 +ack 0 +failed.*sms +order A2 +ack 1 +failed.*sms +order A2 +ack 2 +done`,
 				`ALERT: queue "invoice"`, `A3 +invoice +1 +1 +dead +cannot invoice`,
 			} {
@@ -37,15 +38,19 @@ func TestDemo(t *testing.T) {
 
 func TestMigratePublishAndStats(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		flags := []string{"--db", db.URL, "--config", writeFile(t, "lanes: [{name: billing, table_names: [invoiceDue]}]")}
+		flags := []string{"--db", db.URL, "--config",
+			writeFile(t, "lanes: [{name: billing, table_names: [invoiceDue]}]")}
 		with := func(args ...string) []string { return append(args, flags...) }
 		require.Contains(t, mustFail(t, exitFailed, "", with("stats")...), "acktable migrate")
 		mustRun(t, "", with("migrate")...)
 
-		uid := mustRun(t, "", with("publish", "orderPaid", "纯文本", "--key", "A1", "--header", "a=b=c", "--priority", "2")...)
-		require.Equal(t, "Published 2.\n", mustRun(t, "", with("publish", "invoiceDue", "-f", writeFile(t, "\uFEFF{\"n\":1}\r\n\r\n[9007199254740993]"))...))
+		uid := mustRun(t, "", with("publish", "orderPaid", "纯文本", "--key", "A1", "--header", "a=b=c", "--priority",
+			"2")...)
+		require.Equal(t, "Published 2.\n", mustRun(t, "",
+			with("publish", "invoiceDue", "-f", writeFile(t, "\uFEFF{\"n\":1}\r\n\r\n[9007199254740993]"))...))
 		require.Equal(t, "Published 2.\n", mustRun(t,
-			`{"table_name":"orderPaid","msg":{"n":2},"uid":"u1","delay":"1h"}`+"\n"+`{"table_name":"evil\u001b[2J","msg":"a\nb","lane":"billing"}`,
+			`{"table_name":"orderPaid","msg":{"n":2},"uid":"u1","delay":"1h"}`+"\n"+
+				`{"table_name":"evil\u001b[2J","msg":"a\nb","lane":"billing"}`,
 			with("publish", "--key", "all")...))
 
 		type row struct {
@@ -160,7 +165,8 @@ func TestPasswordsAreNeverEchoed(t *testing.T) {
 
 func TestTimesWithAnOffset(t *testing.T) {
 	t.Parallel()
-	for _, text := range []string{"2030-01-02T07:00:00Z", "2030-01-02 15:00:00+08:00", "2030-01-02T15:00:00+0800", "2030-01-02 15:00:00.000+08"} {
+	for _, text := range []string{"2030-01-02T07:00:00Z", "2030-01-02 15:00:00+08:00", "2030-01-02T15:00:00+0800",
+		"2030-01-02 15:00:00.000+08"} {
 		at, _ := parseTime(text)
 		require.Equal(t, time.Date(2030, 1, 2, 7, 0, 0, 0, time.UTC), at.UTC(), text)
 	}

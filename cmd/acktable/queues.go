@@ -12,14 +12,17 @@ import (
 )
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.switchCommand("pause", "Stop all nodes from starting the messages of a queue or lane", true, (*engine.Engine).PauseQueue, (*engine.Engine).PauseLane)
+	return a.switchCommand("pause", "Stop all nodes from starting the messages of a queue or lane", true,
+		(*engine.Engine).PauseQueue, (*engine.Engine).PauseLane)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.switchCommand("resume", "Undo a pause", false, (*engine.Engine).ResumeQueue, (*engine.Engine).ResumeLane)
 }
 
-func (a *app) switchCommand(verb, short string, paused bool, queue, lane func(*engine.Engine, context.Context, string) error) *cobra.Command {
+func (a *app) switchCommand(
+	verb, short string, paused bool, queue, lane func(*engine.Engine, context.Context, string) error,
+) *cobra.Command {
 	return &cobra.Command{
 		Use:     verb + " queue|lane NAME",
 		Short:   short,
@@ -44,7 +47,8 @@ func (a *app) switchCommand(verb, short string, paused bool, queue, lane func(*e
 			if err := apply(t.Engine, ctx, args[1]); err != nil {
 				return err
 			}
-			return a.report(record{text(args[0], args[1]), yesNo("paused", paused)}, "The %s %q is %sd.", args[0], args[1], verb)
+			return a.report(record{text(args[0], args[1]), yesNo("paused", paused)},
+				"The %s %q is %sd.", args[0], args[1], verb)
 		}),
 	}
 }
@@ -56,14 +60,16 @@ func (a *app) renameCommand() *cobra.Command {
 		Args:              exactly(2),
 		ValidArgsFunction: firstArgument(a.completeNames("queue")),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
-			err := a.confirm(ctx, "rename queue %q to %q. Running processes stop taking its messages until they restart", args[0], args[1])
+			err := a.confirm(ctx, "rename queue %q to %q. "+
+				"Running processes stop taking its messages until they restart", args[0], args[1])
 			if err == nil {
 				err = t.RenameQueue(ctx, args[0], args[1])
 			}
 			if err != nil {
 				return err
 			}
-			return a.report(record{text("queue", args[1]), text("renamed_from", args[0])}, "Renamed %q to %q.", args[0], args[1])
+			return a.report(record{text("queue", args[1]), text("renamed_from", args[0])},
+				"Renamed %q to %q.", args[0], args[1])
 		}),
 	}
 }
@@ -91,7 +97,8 @@ func (a *app) retireCommand() *cobra.Command {
 			if err != nil {
 				return a.reportCount("cancelled", n, err)
 			}
-			return a.report(record{text("queue", r.Queue), number("cancelled", n)}, "Retired %s, and cancelled %d.", what, n)
+			return a.report(record{text("queue", r.Queue), number("cancelled", n)},
+				"Retired %s, and cancelled %d.", what, n)
 		}),
 	}
 	cmd.Flags().StringVarP(&r.TableName, "table-name", "t", "", "retire only the binding to this routing `key`")
@@ -113,7 +120,9 @@ func (a *app) backfillCommand() *cobra.Command {
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) (err error) {
 			backfill := func(dry bool, total int) (int, error) {
 				return withProgress(a, total, func(progress func(int)) (int, error) {
-					return t.Backfill(ctx, engine.Backfill{Queue: args[0], Since: since, DryRun: dry, Progress: progress})
+					return t.Backfill(ctx, engine.Backfill{
+						Queue: args[0], Since: since, DryRun: dry, Progress: progress,
+					})
 				})
 			}
 			var total int
@@ -127,7 +136,8 @@ func (a *app) backfillCommand() *cobra.Command {
 			if dryRun {
 				return errors.Join(err, a.report(record{number("would_add", total)}, "It would add %d.", total))
 			}
-			if err := a.confirm(ctx, "give queue %q %s earlier messages, and its handlers run them", args[0], what); err != nil {
+			const question = "give queue %q %s earlier messages, and its handlers run them"
+			if err := a.confirm(ctx, question, args[0], what); err != nil {
 				return err
 			}
 			n, err := backfill(false, total)

@@ -41,7 +41,8 @@ func (b *buffer) String() string {
 
 func (b *buffer) await(t *testing.T, want string) {
 	t.Helper()
-	require.Eventually(t, func() bool { return strings.Contains(b.String(), want) }, patience, 10*time.Millisecond, "no %q in %s", want, b)
+	require.Eventually(t, func() bool { return strings.Contains(b.String(), want) }, patience, 10*time.Millisecond,
+		"no %q in %s", want, b)
 }
 
 // process is a run of the program within the test.
@@ -97,7 +98,8 @@ func each(t *testing.T, test func(*rig), kinds ...servers.Kind) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		r := &rig{T: t, url: db.URL, sql: db.Open(t)}
 		var err error
-		r.eng, err = engine.New(r.sql, engine.Config{Logger: slog.New(slog.DiscardHandler), Queues: map[string]engine.Queue{"invoice": {Order: engine.ByKey}}})
+		r.eng, err = engine.New(r.sql, engine.Config{Logger: slog.New(slog.DiscardHandler),
+			Queues: map[string]engine.Queue{"invoice": {Order: engine.ByKey}}})
 		require.NoError(t, err)
 		require.NoError(t, r.eng.Migrate(t.Context()))
 		r.register("points", func(string) error { return nil })

@@ -20,8 +20,10 @@ const (
 )
 
 var states = []string{
-	string(engine.Waiting), string(engine.Due), string(engine.Running), string(engine.Scheduled), string(engine.Retrying), string(engine.Blocked),
-	string(engine.Finished), string(engine.Done), string(engine.Duplicate), string(engine.Dead), string(engine.Expired), string(engine.Cancelled), string(engine.Discarded),
+	string(engine.Waiting), string(engine.Due), string(engine.Running), string(engine.Scheduled),
+	string(engine.Retrying), string(engine.Blocked),
+	string(engine.Finished), string(engine.Done), string(engine.Duplicate), string(engine.Dead),
+	string(engine.Expired), string(engine.Cancelled), string(engine.Discarded),
 }
 
 func messageRecord(m engine.Message) record {
@@ -35,10 +37,13 @@ func messageRecord(m engine.Message) record {
 		headers[name], pairs = m.Headers[name], append(pairs, name+"="+m.Headers[name])
 	}
 	return record{
-		rowID("id", m.ID), text("uid", m.UID), routingKey(m.TableName), text("key", m.Key), text("queue", m.Queue), text("state", string(m.State)),
+		rowID("id", m.ID), text("uid", m.UID), routingKey(m.TableName), text("key", m.Key), text("queue", m.Queue),
+		text("state", string(m.State)),
 		number("attempts", m.Attempts), number("ack", m.Ack).jsonOnly(), number("priority", m.Priority).jsonOnly(),
-		moment("published_at", m.PublishedAt).jsonOnly(), moment("due_at", m.DueAt), moment("expires_at", m.ExpiresAt).jsonOnly(), moment("finished_at", m.FinishedAt),
-		text("error", m.Error), text("remark", m.Remark).jsonOnly(), newField("headers", headers, strings.Join(pairs, ", ")).jsonOnly(),
+		moment("published_at", m.PublishedAt).jsonOnly(), moment("due_at", m.DueAt),
+		moment("expires_at", m.ExpiresAt).jsonOnly(), moment("finished_at", m.FinishedAt),
+		text("error", m.Error), text("remark", m.Remark).jsonOnly(),
+		newField("headers", headers, strings.Join(pairs, ", ")).jsonOnly(),
 		number("size", m.Size).jsonOnly(), body.jsonOnly(),
 	}
 }
@@ -49,7 +54,8 @@ func (t target) collect(ctx context.Context, s engine.Search) (all engine.Page, 
 		s.Limit = min(want-len(all.Messages), largestPage)
 		page, err := t.Search(ctx, s)
 		all = engine.Page{Messages: append(all.Messages, page.Messages...), Next: page.Next}
-		if err != nil || page.Next == "" || len(all.Messages) >= want || len(page.Messages) < s.Limit && time.Since(start) > searchPatience {
+		if err != nil || page.Next == "" || len(all.Messages) >= want ||
+			len(page.Messages) < s.Limit && time.Since(start) > searchPatience {
 			return all, err
 		}
 	}
@@ -89,8 +95,10 @@ func (a *app) pageCommand(use, short string, state *string) *cobra.Command {
 func (a *app) searchCommand() *cobra.Command {
 	var state string
 	cmd := a.pageCommand("search", "Find messages by key, uid, routing key, queue, state, error or time", &state)
-	cmd.Example = "  acktable search --queue sms --state retrying\n  acktable search --table-name orderPaid --since 2h --json"
-	cmd.Flags().StringVarP(&state, "state", "s", "", "one of "+strings.Join(states, ", ")+" (default finished, or any with --key or --uid)")
+	cmd.Example = "  acktable search --queue sms --state retrying\n" +
+		"  acktable search --table-name orderPaid --since 2h --json"
+	cmd.Flags().StringVarP(&state, "state", "s", "",
+		"one of "+strings.Join(states, ", ")+" (default finished, or any with --key or --uid)")
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
 		if state != "" && !slices.Contains(states, state) {
 			return fmt.Errorf("--state is %q; use one of %s", state, strings.Join(states, ", "))
@@ -118,7 +126,8 @@ func (a *app) errorsCommand() *cobra.Command {
 				defer a.note("These are the largest groups among the latest dead letters. There are more.")
 			}
 			rows := records(groups, func(g engine.ErrorGroup) record {
-				return record{text("queue", g.Queue), number("count", g.Count), moment("last_at", g.Last), text("error", g.Error)}
+				return record{text("queue", g.Queue), number("count", g.Count), moment("last_at", g.Last),
+					text("error", g.Error)}
 			})
 			return a.print(record{nested("groups", rows), yesNo("more", more)}, tableOf("dead letters", rows))
 		}),

@@ -58,7 +58,9 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 // serve runs the engine and the site until ctx ends, and beside them work, if there is any.
-func (a *app) serve(ctx context.Context, t target, where site, deliveries *ackprom.Deliveries, work func(context.Context)) error {
+func (a *app) serve(
+	ctx context.Context, t target, where site, deliveries *ackprom.Deliveries, work func(context.Context),
+) error {
 	log := a.logger()
 	handler, err := where.handler(t, deliveries, log)
 	if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -41,7 +42,7 @@ func TestServe(t *testing.T) {
 		release := make(chan struct{})
 		service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
 			body, _ := io.ReadAll(req.Body)
-			_, _ = posts.Write([]byte(req.URL.Path + " " + req.Header.Get("Idempotency-Key") + " " + string(body) + "\n"))
+			_, _ = fmt.Fprintln(&posts, req.URL.Path, req.Header.Get("Idempotency-Key"), string(body))
 			if string(body) == "slow" {
 				select {
 				case <-release:
@@ -65,21 +66,24 @@ serve:
       url: ${SERVICE}/hook
       secret: ${SECRET}
 `)
-		p := r.start(app{getenv: env(map[string]string{"PASSWORD": "hunter2", "SERVICE": service.URL, "SECRET": testSecret})}, "", "serve", "--config", config)
+		values := map[string]string{"PASSWORD": "hunter2", "SERVICE": service.URL, "SECRET": testSecret}
+		p := r.start(app{getenv: env(values)}, "", "serve", "--config", config)
 		open := p.url(r.T)
 		signedIn := strings.Replace(open, "//", "//ops:hunter2@", 1)
 		for _, c := range []struct {
 			url, host string
 			status    int
 		}{
-			{open + "/healthz", "", 200}, {open, "", 401}, {open + "/metrics", "", 401}, {strings.Replace(signedIn, "2@", "3@", 1), "", 401},
+			{open + "/healthz", "", 200}, {open, "", 401}, {open + "/metrics", "", 401},
+			{strings.Replace(signedIn, "2@", "3@", 1), "", 401},
 			{signedIn, "", 200}, {signedIn, "localhost:1", 200}, {signedIn, "queues.test", 200},
 			{signedIn, "rebound.test", 421}, {open + "/healthz", "127.0.0.1.rebound.test:80", 421},
 		} {
 			status, _ := get(r.T, c.url, c.host)
 			require.Equal(r, c.status, status, c)
 		}
-		require.Regexp(r, `general, retry +php\n`, r.ok("nodes", "--config", config), "other commands need none of the secrets")
+		require.Regexp(r, `general, retry +php\n`, r.ok("nodes", "--config", config),
+			"other commands need none of the secrets")
 		require.Regexp(r, `nightly +@daily +Asia/Shanghai`, r.ok("schedules"))
 
 		r.ok("publish", "typo", "{}")
@@ -93,7 +97,8 @@ serve:
 		p.errOut.await(r.T, "stopping")
 		close(release)
 		require.NotContains(r, p.expect(r.T, exitOK).errOut.String(), "hunter2")
-		require.Equal(r, 1, r.count("ack_history WHERE uid = 'u1' AND outcome = 'done'"), "the delivery under way must finish")
+		require.Equal(r, 1, r.count("ack_history WHERE uid = 'u1' AND outcome = 'done'"),
+			"the delivery under way must finish")
 	})
 }
 
@@ -102,11 +107,13 @@ func TestServeFollowsTheApplicationsLanes(t *testing.T) {
 		service := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		defer service.Close()
 		r.ok("migrate", "--config", writeFile(r.T, "lanes: [{name: billing, table_names: [invoiceDue]}]"))
-		config := writeFile(r.T, "serve: {queues: {php: {table_names: [invoiceDue], url: '"+service.URL+"', secret: "+testSecret+"}}}")
+		config := writeFile(r.T, "serve: {queues: {php: {table_names: [invoiceDue], url: '"+service.URL+"', "+
+			"secret: "+testSecret+"}}}")
 		p := r.start(app{}, "", "serve", "--listen", "127.0.0.1:0", "--config", config)
 		p.url(r.T)
 		r.ok("publish", "invoiceDue", "{}")
-		require.Eventually(r, func() bool { return r.count("ack_history WHERE outcome = 'done' AND ack = 100") == 1 }, patience, 50*time.Millisecond)
+		require.Eventually(r, func() bool { return r.count("ack_history WHERE outcome = 'done' AND ack = 100") == 1 },
+			patience, 50*time.Millisecond)
 		p.interrupt()
 		p.expect(r.T, exitOK)
 	}, testdb.SQLite)
@@ -116,10 +123,12 @@ func TestServeFollowsTheApplicationsLanes(t *testing.T) {
 func TestListeningElsewhereNeedsCredentials(t *testing.T) {
 	t.Parallel()
 	for address, local := range map[string]bool{
-		"": true, "localhost:1": true, "[::1]:1": true, ":1": false, "0.0.0.0:1": false, "[::]:1": false, "192.0.2.1:1": false, "localhost.test:1": false,
+		"": true, "localhost:1": true, "[::1]:1": true, ":1": false, "0.0.0.0:1": false, "[::]:1": false,
+		"192.0.2.1:1": false, "localhost.test:1": false,
 	} {
 		for password, strong := range map[string]bool{"": false, "short": false, "long enough to use": true} {
-			s, err := serveSettings{Username: expandable{Text: password}, Password: expandable{Text: password}}.site(env(nil), address)
+			both := expandable{Text: password}
+			s, err := serveSettings{Username: both, Password: both}.site(env(nil), address)
 			require.Equal(t, local || strong, err == nil, "%q with %q: %v", address, password, err)
 			require.Equal(t, local, s.local)
 		}
@@ -129,12 +138,13 @@ func TestListeningElsewhereNeedsCredentials(t *testing.T) {
 func TestBadServeSettingsAreNamed(t *testing.T) {
 	each(t, func(r *rig) {
 		for text, want := range map[string]string{
-			"serve:\n  lisen: x":                                     `line 2: unknown field "lisen"`,
-			"serve:\n  queues:\n    q: {uri: x}":                     `line 3: unknown field "uri"`,
-			"serve: {}\nwrokers: 1":                                  `line 2: unknown field "wrokers"`,
-			"serve:\n  password: ${UNSET}":                           "line 2: the environment variable UNSET is empty",
-			"serve:\n  password: $NO_BRACES":                         "line 2: write an environment variable as ${NAME}",
-			"serve:\n  password: ${A:-b}":                            "line 2: write an environment variable as ${NAME}",
+			"serve:\n  lisen: x":                 `line 2: unknown field "lisen"`,
+			"serve:\n  queues:\n    q: {uri: x}": `line 3: unknown field "uri"`,
+			"serve: {}\nwrokers: 1":              `line 2: unknown field "wrokers"`,
+			"serve:\n  password: ${UNSET}":       "line 2: the environment variable UNSET is empty",
+			"serve:\n  password: $NO_BRACES":     "line 2: write an environment variable as ${NAME}",
+			"serve:\n  password: ${A:-b}":        "line 2: write an environment variable as ${NAME}",
+
 			"serve: {password: 1.5}":                                 "set both",
 			"serve: {hosts: [a.test]}":                               "lets a proxy in",
 			"serve: {queues: {q: {url: x}}}":                         `queue "q" needs table_names`,
@@ -144,7 +154,8 @@ func TestBadServeSettingsAreNamed(t *testing.T) {
 			"serve: {password: ${A}}": "quote a value",
 			"serve: {alerts: {}}":     "URL is not valid",
 		} {
-			require.Contains(r, r.exits(exitFailed, "serve", "--listen", "127.0.0.1:0", "--config", writeFile(r.T, text)).errOut.String(), want)
+			p := r.exits(exitFailed, "serve", "--listen", "127.0.0.1:0", "--config", writeFile(r.T, text))
+			require.Contains(r, p.errOut.String(), want)
 		}
 	}, testdb.SQLite)
 }
@@ -161,6 +172,7 @@ func TestDemoServe(t *testing.T) {
 		}
 		p.interrupt()
 		p.expect(t, exitOK)
-		require.Contains(t, mustRun(t, "", "demo", "--db", db.URL), "ack_demo_history: 10 rows", "the plain demo starts afresh")
+		require.Contains(t, mustRun(t, "", "demo", "--db", db.URL), "ack_demo_history: 10 rows",
+			"the plain demo starts afresh")
 	})
 }

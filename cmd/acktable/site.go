@@ -43,7 +43,8 @@ type site struct {
 func (s site) checked() (site, error) {
 	host, port, err := net.SplitHostPort(s.address)
 	if err != nil {
-		return site{}, fmt.Errorf("the address to listen on is %q; write a host and a port, such as %s", s.address, defaultAddress)
+		return site{}, fmt.Errorf("the address to listen on is %q; write a host and a port, such as %s", s.address,
+			defaultAddress)
 	}
 	if strings.EqualFold(host, "localhost") { // whatever the resolver would make of it
 		s.address = net.JoinHostPort("127.0.0.1", port)
@@ -72,16 +73,19 @@ func (s site) handler(t target, deliveries *ackprom.Deliveries, log *slog.Logger
 	if s.readOnly {
 		access = dashboard.ReadOnly
 	}
-	pages, err := dashboard.New(t.Engine, dashboard.Config{Authorize: func(*http.Request) dashboard.Access { return access }, Logger: log})
+	pages, err := dashboard.New(t.Engine,
+		dashboard.Config{Authorize: func(*http.Request) dashboard.Access { return access }, Logger: log})
 	if err != nil {
 		return nil, err
 	}
 	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(ackprom.NewCollector(t.Engine), deliveries, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	metrics.MustRegister(ackprom.NewCollector(t.Engine), deliveries, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 
 	mux := http.NewServeMux()
 	mux.Handle("/", s.authenticated(pages))
-	mux.Handle("GET /metrics", s.authenticated(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})))
+	mux.Handle("GET /metrics",
+		s.authenticated(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})))
 	mux.HandleFunc("GET /healthz", t.health)
 	return s.ownHostsOnly(mux), nil
 }
@@ -102,8 +106,10 @@ func (t target) health(w http.ResponseWriter, r *http.Request) {
 func (s site) ownHostsOnly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
-		if s.local && !isLoopback(host) && !slices.ContainsFunc(s.hosts, func(own string) bool { return strings.EqualFold(own, host) }) {
-			http.Error(w, "this server answers only to localhost; behind a proxy, add its name to serve.hosts", http.StatusMisdirectedRequest)
+		if s.local && !isLoopback(host) &&
+			!slices.ContainsFunc(s.hosts, func(own string) bool { return strings.EqualFold(own, host) }) {
+			http.Error(w, "this server answers only to localhost; behind a proxy, add its name to serve.hosts",
+				http.StatusMisdirectedRequest)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -18,11 +18,15 @@ var statsParts = []struct {
 	name, short string
 	rows        func(engine.Stats) []record
 }{
-	{"queues", "List the queues, with their counts, limits and routing keys", func(s engine.Stats) []record { return records(s.Queues, queueRecord) }},
-	{"lanes", "List the lanes, with their ack values and counts", func(s engine.Stats) []record { return records(s.Lanes, laneRecord) }},
-	{"routes", "List the routing keys, and the lanes and queues that they lead to", func(s engine.Stats) []record { return records(s.Routes, routeRecord) }},
+	{"queues", "List the queues, with their counts, limits and routing keys",
+		func(s engine.Stats) []record { return records(s.Queues, queueRecord) }},
+	{"lanes", "List the lanes, with their ack values and counts",
+		func(s engine.Stats) []record { return records(s.Lanes, laneRecord) }},
+	{"routes", "List the routing keys, and the lanes and queues that they lead to",
+		func(s engine.Stats) []record { return records(s.Routes, routeRecord) }},
 	{"nodes", "List the consuming processes", func(s engine.Stats) []record { return records(s.Nodes, nodeRecord) }},
-	{"schedules", "List the schedules, with their last and next ticks", func(s engine.Stats) []record { return records(s.Schedules, scheduleRecord) }},
+	{"schedules", "List the schedules, with their last and next ticks",
+		func(s engine.Stats) []record { return records(s.Schedules, scheduleRecord) }},
 }
 
 func (a *app) statsCommands() []*cobra.Command {
@@ -36,9 +40,11 @@ func (a *app) statsCommands() []*cobra.Command {
 				return show(stats)
 			})}
 	}
-	commands := []*cobra.Command{command("stats", "Count the messages in each queue and lane, and say what is stuck", a.printStats)}
+	commands := []*cobra.Command{command("stats", "Count the messages in each queue and lane, and say what is stuck",
+		a.printStats)}
 	for _, part := range statsParts {
-		commands = append(commands, command(part.name, part.short, func(s engine.Stats) error { return a.list(part.name, part.rows(s)) }))
+		commands = append(commands,
+			command(part.name, part.short, func(s engine.Stats) error { return a.list(part.name, part.rows(s)) }))
 	}
 	return commands
 }
@@ -58,7 +64,8 @@ func (a *app) printStats(stats engine.Stats) error {
 	}
 	add("problems", records(stats.Problems, func(p engine.Alert) record {
 		return record{text("kind", string(p.Kind)).headed("PROBLEM"), text("text", p.Text),
-			text("queue", p.Queue).jsonOnly(), text("table_name", p.TableName).jsonOnly(), text("lane", p.Lane).jsonOnly()}
+			text("queue", p.Queue).jsonOnly(), text("table_name", p.TableName).jsonOnly(),
+			text("lane", p.Lane).jsonOnly()}
 	}))
 	return a.print(whole, strings.Join(tables, "\n"))
 }
@@ -90,18 +97,23 @@ func queueRecord(q engine.QueueStats) record {
 	if q.Rate.Count > 0 {
 		rules = append(rules, fmt.Sprint(q.Rate.Count, "/", q.Rate.Per))
 	}
-	return countsRecord(text("name", q.Name).headed("QUEUE"), q.Counts, count("dead", q.Dead, q.Estimated), yesNo("paused", q.Paused),
-		text("order", string(q.Order)).headed("RULES").shownAs(strings.Join(rules, ", ")), number("concurrency", q.Concurrency).jsonOnly(),
-		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(), names("table_names", q.TableNames).headed("ROUTING KEYS"))
+	return countsRecord(text("name", q.Name).headed("QUEUE"), q.Counts, count("dead", q.Dead, q.Estimated),
+		yesNo("paused", q.Paused),
+		text("order", string(q.Order)).headed("RULES").shownAs(strings.Join(rules, ", ")),
+		number("concurrency", q.Concurrency).jsonOnly(),
+		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
+		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }
 
 func laneRecord(l engine.LaneStats) record {
-	return countsRecord(text("name", l.Name).headed("LANE"), l.Counts, count("dead", l.Dead, l.Estimated), number("ack", l.Ack), number("nodes", l.Nodes), yesNo("paused", l.Paused))
+	return countsRecord(text("name", l.Name).headed("LANE"), l.Counts, count("dead", l.Dead, l.Estimated),
+		number("ack", l.Ack), number("nodes", l.Nodes), yesNo("paused", l.Paused))
 }
 
 func routeRecord(r engine.RouteStats) record {
 	queues := names("queues", r.Queues)
-	return countsRecord(routingKey(r.TableName), r.Counts, names("lanes", r.Lanes), queues.shownAs(cmp.Or(queues.text, "UNROUTED")))
+	return countsRecord(routingKey(r.TableName), r.Counts, names("lanes", r.Lanes),
+		queues.shownAs(cmp.Or(queues.text, "UNROUTED")))
 }
 
 func routingKey(tableName string) field { return text("table_name", tableName).headed("ROUTING KEY") }
@@ -111,8 +123,10 @@ func nodeRecord(n engine.NodeStats) record {
 }
 
 func scheduleRecord(s engine.ScheduleStats) record {
-	return record{text("name", s.Name).headed("SCHEDULE"), routingKey(s.TableName), text("cron", s.Cron), text("zone", s.Zone), span("every", s.Every),
-		moment("last_at", s.Last), moment("next_at", s.Next), yesNo("skip_missed", s.SkipMissed).jsonOnly(), text("body", s.Body).jsonOnly()}
+	return record{text("name", s.Name).headed("SCHEDULE"), routingKey(s.TableName), text("cron", s.Cron),
+		text("zone", s.Zone), span("every", s.Every),
+		moment("last_at", s.Last), moment("next_at", s.Next),
+		yesNo("skip_missed", s.SkipMissed).jsonOnly(), text("body", s.Body).jsonOnly()}
 }
 
 func (a *app) activityCommand() *cobra.Command {
@@ -130,7 +144,8 @@ func (a *app) activityCommand() *cobra.Command {
 				return err
 			}
 			return a.list("activity", records(points, func(p engine.Activity) record {
-				return record{moment("at", p.At), span("span", p.Span).jsonOnly(), number("done", p.Done), number("failed", p.Failed), number("dead", p.Dead), span("wait", p.Wait)}
+				return record{moment("at", p.At), span("span", p.Span).jsonOnly(), number("done", p.Done),
+					number("failed", p.Failed), number("dead", p.Dead), span("wait", p.Wait)}
 			}))
 		}),
 	}
@@ -154,7 +169,8 @@ func (a *app) blockedCommand() *cobra.Command {
 				if k.DeadLetter != 0 {
 					dead = rowID(dead.name, k.DeadLetter)
 				}
-				return record{text("queue", k.Queue), text("key", k.Key), number("waiting", k.Waiting), text("uid", k.UID).headed("HELD BY"), dead}
+				return record{text("queue", k.Queue), text("key", k.Key), number("waiting", k.Waiting),
+					text("uid", k.UID).headed("HELD BY"), dead}
 			}))
 		}),
 	}

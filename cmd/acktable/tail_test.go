@@ -18,8 +18,10 @@ var epoch = time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
 // finish commits history rows that were stamped at a time after the epoch.
 func (r *rig) finish(at time.Duration, uids ...string) {
 	for _, uid := range uids {
-		require.NoError(r, r.sql.Exec(`INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome, attempts, error, biz_key, headers, priority,
-			created_at, expires_at, finished_at) VALUES (?, 'orderPaid', '', '', 0, 'points', 'done', 1, '', '', '', 0, 1, 0, ?)`, uid, epoch.Add(at).UnixMicro()).Error)
+		require.NoError(r, r.sql.Exec(`INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome,
+				attempts, error, biz_key, headers, priority, created_at, expires_at, finished_at)
+				VALUES (?, 'orderPaid', '', '', 0, 'points', 'done', 1, '', '', '', 0, 1, 0, ?)`,
+			uid, epoch.Add(at).UnixMicro()).Error)
 	}
 }
 
@@ -92,6 +94,7 @@ func TestTailOutlastsALostConnection(t *testing.T) {
 		proxy.Rule(nil)
 		p.out.await(r.T, "during")
 		p.interrupt()
-		require.Regexp(r, `(?s)^acktable: .*keeps trying\nacktable: the database answers again\n$`, p.expect(r.T, exitOK).errOut.String())
+		require.Regexp(r, `(?s)^acktable: .*keeps trying\nacktable: the database answers again\n$`,
+			p.expect(r.T, exitOK).errOut.String())
 	}, servers.Kinds...)
 }

@@ -31,14 +31,17 @@ func (a *app) traceCommand() *cobra.Command {
 				return err
 			}
 			slices.SortStableFunc(page.Messages, func(a, b engine.Message) int {
-				return cmp.Or(a.PublishedAt.Compare(b.PublishedAt), cmp.Compare(a.UID, b.UID), cmp.Compare(a.Queue, b.Queue))
+				return cmp.Or(a.PublishedAt.Compare(b.PublishedAt), cmp.Compare(a.UID, b.UID),
+					cmp.Compare(a.Queue, b.Queue))
 			})
-			err = a.print(record{nested("messages", records(page.Messages, messageRecord)), yesNo("more", page.Next != "")}, story(page.Messages))
+			err = a.print(record{nested("messages", records(page.Messages, messageRecord)),
+				yesNo("more", page.Next != "")}, story(page.Messages))
 			if page.Next != "" && !a.json {
 				a.note("There are more: raise --limit.")
 			}
 			if err == nil && len(page.Messages) == 0 {
-				err = exitNoMatch.errorf("no message has the key or uid %q; it was never published, or its history is purged", args[0])
+				err = exitNoMatch.errorf("no message has the key or uid %q; it was never published, "+
+					"or its history is purged", args[0])
 			}
 			return err
 		}),

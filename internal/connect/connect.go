@@ -56,7 +56,7 @@ func parse(target string) (database, error) {
 		return database{}, errors.New("the database's address has a variable that nothing has expanded; " +
 			"in a shell, put it in double quotes")
 	case strings.HasPrefix(lower, "jdbc:sqlite:"):
-		return database{}, errors.New("the database's address is JDBC's for SQLite; leave out jdbc:sqlite:")
+		return database{}, errors.New("the database's address is JDBC's; leave out jdbc:sqlite: before the path")
 	case strings.HasPrefix(lower, "sqlite:") || strings.HasPrefix(lower, "sqlite3:"):
 		_, path, _ := strings.Cut(target, ":")
 		return sqliteFile(strings.TrimPrefix(path, "//"))

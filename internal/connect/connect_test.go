@@ -131,7 +131,8 @@ func TestOtherToolsAddressesConnect(t *testing.T) {
 		if db.Kind == servers.Postgres {
 			targets = []string{
 				"jdbc:postgresql" + jdbc + "&currentSchema=public",
-				fmt.Sprintf("host=%s port=%s user=%s password='%s' dbname=%s", u.Hostname(), u.Port(), user, password, name),
+				fmt.Sprintf("host=%s port=%s user=%s password='%s' dbname=%s", u.Hostname(), u.Port(), user, password,
+					name),
 			}
 		}
 		require.NoError(t, db.Open(t).Exec("CREATE TABLE here (n INT)").Error)

@@ -54,5 +54,6 @@ func postgresDatabase(dsn string) (database, error) {
 	if err != nil {
 		return database{}, fmt.Errorf("the options of the database: %w", err)
 	}
-	return database{postgres.Open(dsn), net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + cfg.Database}, nil
+	address := net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port)))
+	return database{postgres.Open(dsn), address + "/" + cfg.Database}, nil
 }

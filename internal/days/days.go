@@ -39,9 +39,10 @@ var (
 var (
 	// ErrSyntax is for text that does not look like a duration at all.
 	ErrSyntax    = errors.New("is not a duration such as 500ms, 30s, 2h or 7d")
-	errAmbiguous = errors.New("is ambiguous, since M may be minutes or months; write m for minutes, or days such as 180d")
-	errCalendar  = errors.New("has no fixed length; write days, such as 30d or 365d")
-	errTooLong   = errors.New("is too long; the most is 290 years")
+	errAmbiguous = errors.New("is ambiguous, since M may be minutes or months; write m for minutes, " +
+		"or days such as 180d")
+	errCalendar = errors.New("has no fixed length; write days, such as 30d or 365d")
+	errTooLong  = errors.New("is too long; the most is 290 years")
 )
 
 // Parse is [time.ParseDuration] that also takes days and weeks, units in words or capitals, and

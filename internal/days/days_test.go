@@ -23,7 +23,8 @@ func TestParse(t *testing.T) {
 		}
 	}
 	for want, texts := range map[error][]string{
-		ErrSyntax:    {"", "-", "30", "d", "1h30", "1,5h", "1 000s", "1e3s", "P1D", "01:30", "1h-5m", "--1h", "2 fortnights"},
+		ErrSyntax: {"", "-", "30", "d", "1h30", "1,5h", "1 000s", "1e3s", "P1D", "01:30", "1h-5m", "--1h",
+			"2 fortnights"},
 		errAmbiguous: {"6M", "6 M", "1H30M"},
 		errCalendar:  {"6mo", "6 months", "1y", "1Y"},
 		errTooLong:   {"106752d", "100000d100000d", "99999999999999999999s"},

@@ -133,7 +133,8 @@ func (d decoder) settings(node *yaml.Node, out reflect.Value) error {
 			return nil
 		case value.ShortTag() == "!!null" && node.Style&yaml.FlowStyle != 0 || strings.ContainsAny(key.Value, ":： "):
 			// The key is a piece of a value, which may be a password.
-			return refuse(key, "a name has no value; put a space after each colon, and quotes around a value with commas")
+			return refuse(key, "a name has no value; put a space after each colon, "+
+				"and quotes around a value with commas")
 		default:
 			return refuse(key, "unknown field %q; %s", key.Value, suggest(key.Value, slices.Sorted(maps.Keys(fields))))
 		}
@@ -163,7 +164,7 @@ var leadingZeros = regexp.MustCompile(`^([+-]?)[0_]+(\d)`)
 
 func (d decoder) scalar(node *yaml.Node, out reflect.Value) (err error) {
 	text := node.Value
-	switch later, deferred := out.Addr().Interface().(*Template); {
+	switch later, deferred := reflect.TypeAssert[*Template](out.Addr()); {
 	case node.Kind != yaml.ScalarNode:
 		return refuse(node, "a single value belongs here; put it in quotes if it has brackets")
 	case d.verbatim:

@@ -14,8 +14,9 @@ const quoteStar = "a value that starts with * must be in quotes, as in cron: \"*
 
 // syntaxHints give the usual cause of the parser's errors.
 var syntaxHints = map[string]string{
-	"cannot start any token": "indent with spaces and not tabs, and quote a value that starts with a symbol such as @ or `",
-	"tab character":          "indent with spaces and not tabs",
+	"cannot start any token": "indent with spaces and not tabs, " +
+		"and quote a value that starts with a symbol such as @ or `",
+	"tab character": "indent with spaces and not tabs",
 	"mapping values are not allowed": "check the indentation, and that here and on the line before " +
 		"a plain space follows the colon",
 	"could not find expected ':'": "a plain colon and a space must follow each name",
@@ -46,7 +47,8 @@ func plainly(err error, text []byte) error {
 	case at != nil && strings.Contains(said, "alphabetic or numeric"):
 		return fmt.Errorf("line %d: %s", lineOf(at[0]), quoteStar)
 	case strings.HasPrefix(said, "invalid map key"): // this and the next quote a value
-		return errors.New("a value has {{...}} that no template has filled in; write an environment variable as ${NAME}")
+		return errors.New("a value has {{...}} that no template has filled in; " +
+			"write an environment variable as ${NAME}")
 	case strings.HasPrefix(said, "cannot decode"):
 		return errors.New("a value does not fit its !! tag; leave the tag out")
 	}

@@ -10,7 +10,8 @@ import (
 var (
 	variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
 	// How shells, Kubernetes, Windows and templates write one. Within other text, such as a password, most are chance.
-	anyVariable = regexp.MustCompile(`\$\{|^\$[A-Z_][A-Z0-9_]*$|\$\([A-Z_][A-Z0-9_]+\)|^%[A-Z_][A-Z0-9_]*%$|^\{\{.*\}\}$`)
+	anyVariable = regexp.MustCompile(`\$\{|^\$[A-Z_][A-Z0-9_]*$|\$\([A-Z_][A-Z0-9_]+\)|` +
+		`^%[A-Z_][A-Z0-9_]*%$|^\{\{.*\}\}$`)
 )
 
 // Unexpanded reports whether text holds what was meant as a variable.
