@@ -34,13 +34,13 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/acktable/acktable/internal/work, gorm.io/gorm]
         tables:
-          files: ["**/tables/*.go", "!$test"]
+          files: ["**/tables/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/sql, github.com/google/uuid, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/sql, github.com/acktable/acktable/tables, github.com/google/uuid, gorm.io/gorm]
         dispatcher:
           files: ["**/dispatcher/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/handlers, github.com/acktable/acktable/internal/work, github.com/acktable/acktable/tables, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/handlers, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/work, github.com/acktable/acktable/tables, gorm.io/gorm]
         engine:
           files: ["**/engine/*.go", "!$test"]
           list-mode: strict
@@ -49,6 +49,7 @@ linters:
             - github.com/acktable/acktable/dispatcher
             - github.com/acktable/acktable/handlers
             - github.com/acktable/acktable/internal/days
+            - github.com/acktable/acktable/internal/each
             - github.com/acktable/acktable/internal/strictyaml
             - github.com/acktable/acktable/internal/work
             - github.com/acktable/acktable/tables

@@ -15,11 +15,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
-	"github.com/acktable/acktable/tables"
 )
 
 // Kit is an engine whose handlers run only when the test says so. Hand its Engine to
@@ -27,7 +29,7 @@ import (
 type Kit struct {
 	*engine.Engine
 	t     testing.TB
-	store *tables.Store
+	store *sqldb.DB
 
 	mu         sync.Mutex
 	deliveries []Delivery
@@ -55,7 +57,7 @@ func New(t testing.TB, db *gorm.DB, cfg engine.Config) *Kit {
 	var err error
 	k.Engine, err = engine.New(db, cfg)
 	k.check(err)
-	k.store, err = tables.New(db, cmp.Or(cfg.Prefix, tables.DefaultPrefix))
+	k.store, err = sqldb.Open(db, cmp.Or(cfg.Prefix, sqldb.DefaultPrefix))
 	k.check(err)
 	k.check(k.Migrate(t.Context()))
 	return k
@@ -94,7 +96,7 @@ func (k *Kit) RunTwice() []Delivery {
 	first := k.Run()
 	for _, d := range first {
 		if d.Err == nil {
-			k.check(k.store.Redeliver(k.t.Context(), d.Queue, d.UID))
+			k.check(admin.Redeliver(k.t.Context(), k.store, d.Queue, d.UID))
 		}
 	}
 	return slices.Concat(first, k.Run())
@@ -107,14 +109,14 @@ func (k *Kit) Advance(d time.Duration) {
 	if d < 0 {
 		k.t.Fatalf("acktest: Advance(%v): time only moves forward", d)
 	}
-	k.check(k.store.Age(k.t.Context(), d))
+	k.check(admin.Age(k.t.Context(), k.store, d))
 }
 
 // Messages lists what has been published under a routing key and committed, whether or
 // not it has run, oldest first.
 func (k *Kit) Messages(tableName string) []handlers.Message {
 	k.t.Helper()
-	rows, err := k.store.Published(k.t.Context(), tableName)
+	rows, err := admin.Published(k.t.Context(), k.store, tableName)
 	k.check(err)
 	var messages []handlers.Message
 	for _, r := range rows {

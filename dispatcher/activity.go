@@ -4,14 +4,18 @@ import (
 	"context"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/report"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/tables"
 )
 
 // A run counts as having waited at most this long, since plain SQL may set any due time.
-const longestWait = tables.Time(30 * 24 * time.Hour / time.Microsecond)
+const longestWait = sqldb.Time(30 * 24 * time.Hour / time.Microsecond)
 
 // count adds a run that has ended to its queue's activity.
-func (j *job) count(r tables.Result) {
+func (j *job) count(r move.Result) {
 	a := &j.seat.queue.activity
 	a.Runs++
 	a.Waited += int64(j.overdue) + j.started.Sub(j.claimed).Microseconds()
@@ -27,12 +31,12 @@ func (j *job) count(r tables.Result) {
 }
 
 // saveActivity is for charts, so counts that cannot be stored are dropped.
-func (d *Dispatcher) saveActivity(ctx context.Context, conn *tables.Conn) error {
-	counts := map[string]tables.Activity{}
+func (d *Dispatcher) saveActivity(ctx context.Context, conn *sqldb.Conn) error {
+	counts := map[string]report.Activity{}
 	d.mu.Lock()
 	for _, q := range d.queues {
 		if q.activity.Runs > 0 {
-			counts[q.state.Keyspace], q.activity = q.activity, tables.Activity{}
+			counts[q.state.Keyspace], q.activity = q.activity, report.Activity{}
 		}
 	}
 	d.mu.Unlock()
@@ -43,5 +47,5 @@ func (d *Dispatcher) saveActivity(ctx context.Context, conn *tables.Conn) error 
 	saving, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(cancelWait, cancel) })()
-	return conn.AddActivity(saving, counts)
+	return report.AddActivity(saving, conn, counts)
 }

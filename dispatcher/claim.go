@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -26,7 +29,7 @@ const (
 
 // round is one claim in the making.
 type round struct {
-	tables.Claim
+	move.Claim
 	sources  []source // of each pick
 	rows     int
 	promised map[*poller]int // free workers that earlier picks will take
@@ -48,7 +51,7 @@ func (d *Dispatcher) claim(ctx context.Context) (bool, error) {
 	seats, streams := d.hungry(r)
 	if len(seats) > 0 && d.others.Nodes > 0 {
 		var err error
-		if d.others, err = d.claimConn.Others(ctx, r.Node); err != nil {
+		if d.others, err = move.Others(ctx, d.claimConn, r.Node); err != nil {
 			return false, err
 		}
 	}
@@ -60,7 +63,7 @@ func (d *Dispatcher) claim(ctx context.Context) (bool, error) {
 	if !d.seal(r) {
 		return false, nil
 	}
-	if err := d.claimConn.Claim(ctx, &r.Claim); err != nil {
+	if err := move.Take(ctx, d.claimConn, &r.Claim); err != nil {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.flush = true // the claim may have landed
@@ -103,10 +106,6 @@ func (d *Dispatcher) pick(ctx context.Context, r *round, seat *seat, streams []*
 		return cmp.Or(b.Priority-a.Priority, b.Crashes-a.Crashes, cmp.Compare(a.place(), b.place()))
 	})
 	d.mu.Lock()
-	var limited string
-	if seat.queue.limited() {
-		limited = seat.queue.state.Keyspace
-	}
 	startable := d.startable(seat, r.promised[seat.poller])
 	room := min(d.room(seat, startable), claimRows-r.rows)
 	d.mu.Unlock()
@@ -134,7 +133,7 @@ func (d *Dispatcher) pick(ctx context.Context, r *round, seat *seat, streams []*
 		}
 		n := 0
 		for _, pick := range picks {
-			pick.Limited, n = limited, n+len(pick.Rows)
+			n += len(pick.Rows)
 			r.Picks, r.sources = append(r.Picks, pick), append(r.sources, source{seat, s, from, !s.ordered && len(pick.Rows) < limit})
 		}
 		if n == 0 {
@@ -152,14 +151,14 @@ func (d *Dispatcher) pick(ctx context.Context, r *round, seat *seat, streams []*
 	return nil
 }
 
-func (s *stream) place() tables.Time {
+func (s *stream) place() sqldb.Time {
 	if s.ordered {
 		return math.MaxInt64
 	}
 	return s.cursor.DueAt
 }
 
-func (d *Dispatcher) find(ctx context.Context, r *round, seat *seat, s *stream, limit int) ([]*tables.Pick, error) {
+func (d *Dispatcher) find(ctx context.Context, r *round, seat *seat, s *stream, limit int) ([]*move.Pick, error) {
 	if s.ordered {
 		return d.sequence(ctx, r, seat, s, limit)
 	}
@@ -167,7 +166,7 @@ func (d *Dispatcher) find(ctx context.Context, r *round, seat *seat, s *stream, 
 	if len(rows) == 0 {
 		return nil, err
 	}
-	return []*tables.Pick{{Stream: s.Stream, For: seat.queue.Name, Rows: rows}}, nil
+	return []*move.Pick{{Stream: s.Stream, For: seat.queue.Name, Rows: rows}}, nil
 }
 
 // scan moves a stream's cursor over up to limit rows that nobody is known to hold.
@@ -178,7 +177,7 @@ func (d *Dispatcher) scan(ctx context.Context, s *stream, limit int) (free []tab
 	d.mu.Unlock()
 
 	for page := max(limit+1, 64); more && len(free) < limit; page = min(4*page, 4*claimRows) {
-		rows, err := d.claimConn.Scan(ctx, s.Stream, s.cursor, page)
+		rows, err := move.Scan(ctx, d.claimConn, s.Stream, s.cursor, page)
 		if err != nil {
 			return nil, err
 		}
@@ -212,7 +211,7 @@ func (d *Dispatcher) seal(r *round) bool {
 	return true
 }
 
-func (d *Dispatcher) routed(r tables.Routed) {
+func (d *Dispatcher) routed(r move.Routed) {
 	d.Announce(r.Woken)
 	for _, m := range r.TooLarge {
 		d.cfg.Observer.DeadLetters(m.Queue, 1, m.UID, tables.TooLarge(m.Size, d.cfg.MaxBody).Error())
@@ -225,7 +224,7 @@ func (d *Dispatcher) admit(r *round) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	now := time.Now()
-	d.progress += len(r.Woken)
+	d.progress += len(r.Woken) + r.Changed
 	if d.stopping || r.Node != d.lease.node || !d.lease.holds(now) {
 		d.flush = d.flush || len(r.Picks) > 0
 		d.pollWake.send()
@@ -233,7 +232,7 @@ func (d *Dispatcher) admit(r *round) {
 	}
 	for i, pick := range r.Picks {
 		src := r.sources[i]
-		if src.dry && src.stream.ready && pick.Queue == "" && pick.Limited == "" && !d.cfg.Manual {
+		if src.dry && src.stream.ready && pick.Queue == "" && !src.seat.queue.limited() && !d.cfg.Manual {
 			d.rest(src.stream, len(pick.Rows))
 		}
 		if pick.Cut || pick.Unbound || pick.Ordered {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/acktable/acktable/tables/move"
 )
 
 // SyncEvery is how often Sync must be called.
@@ -26,14 +28,17 @@ func (d *Dispatcher) sync(ctx context.Context) error {
 	since := time.Now().Add(-SyncEvery / 2)
 	lasting := d.heldIDs(func(j *job) bool { return j.claimed.Before(since) && !j.returned && !j.acked })
 	d.mu.Unlock()
-	control, err := d.anyConn().Control(ctx, lasting)
+	control, err := move.ReadControl(ctx, d.anyConn(), lasting)
 	if err != nil {
 		return err
 	}
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.stored = control.Queues
+	if d.stored = control.Queues; control.Recheck {
+		d.recheck = true
+		d.pollWake.send()
+	}
 	for _, q := range d.queues {
 		if state := control.Queues.Get(q.Name); state != q.state {
 			d.flush = d.flush || state.Limits != q.state.Limits // to publish this node's share

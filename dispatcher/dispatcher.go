@@ -12,17 +12,17 @@ package dispatcher
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
+
+	"github.com/acktable/acktable/tables/sqldb"
 
 	"github.com/acktable/acktable/tables"
 )
 
 // Config is what a dispatcher runs. Every field but Manual is required.
 type Config struct {
-	Store    *tables.Store
+	Store    *sqldb.DB
 	Name     string // of this node, for people
 	Queues   []Queue
 	Pollers  []Poller
@@ -62,11 +62,11 @@ type Dispatcher struct {
 	queues     []*queue
 	pollers    []*poller
 
-	txs       *tables.TxPool
+	txs       *sqldb.TxPool
 	txSlots   int  // how many transactions may run at once
 	txElastic bool // unless a seat has none
 
-	leaseConn, claimConn, settleConn *tables.Conn
+	leaseConn, claimConn, settleConn *sqldb.Conn
 	pollWake, settleWake, assistWake signal
 	stopLoops                        context.CancelFunc
 	loops                            sync.WaitGroup
@@ -77,26 +77,27 @@ type Dispatcher struct {
 	draining       time.Duration // the longest interval of the pollers whose claims have left rows behind since the last glance
 	rounds         int
 
-	mu           sync.Mutex // guards all below, and the state of every poller, seat, stream and job
-	lease        lease
-	streams      map[tables.Stream]*stream
-	held         map[int64]*job           // claimed and not yet released, by message id
-	inOrder      []*job                   // the same by claim, which is nearly by id, and some that are released
-	waiting      load                     // held and not started
-	running      int                      // workers in use
-	transacting  int                      // of those, by transactional queues
-	inBatch      int                      // jobs in batches
-	ripe         []*batch                 // waiting for a worker
-	progress     int                      // counts messages claimed, routed or given their turn
-	stored       tables.Queues            // as of the last Sync
-	finishedKeys map[string][]finishedKey // by ordered queue, to be advanced
-	ran          map[int64]bool           // under Config.Manual, those that have had their turn
-	suspects     []*job                   // held messages that have been through several crashes
-	turn         int                      // the poller that starts the next job
-	settler      settler
-	stale        bool // the stored claim names messages that are no longer held
-	flush        bool // and it should be rewritten now
-	stopping     bool
+	mu          sync.Mutex // guards all below, and the state of every poller, seat, stream and job
+	lease       lease
+	streams     map[tables.Stream]*stream
+	held        map[int64]*job // claimed and not yet released, by message id
+	inOrder     []*job         // the same by claim, which is nearly by id, and some that are released
+	waiting     load           // held and not started
+	running     int            // workers in use
+	transacting int            // of those, by transactional queues
+	inBatch     int            // jobs in batches
+	ripe        []*batch       // waiting for a worker
+	progress    int            // counts messages claimed, routed or given their turn
+	stored      tables.Queues  // as of the last Sync
+	unique      int            // held jobs with a unique key
+	recheck     bool           // keys wait to be freed
+	ran         map[int64]bool // under Config.Manual, those that have had their turn
+	suspects    []*job         // held messages that have been through several crashes
+	turn        int            // the poller that starts the next job
+	settler     settler
+	stale       bool // the stored claim names messages that are no longer held
+	flush       bool // and it should be rewritten now
+	stopping    bool
 }
 
 // load is a number of messages and the size of their bodies.
@@ -120,19 +121,18 @@ func (s signal) send() {
 // Start joins as a node and begins to poll. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	d := &Dispatcher{
-		cfg:          cfg,
-		serves:       tables.Serves{Bindings: bindingsOf(cfg.Queues)},
-		leaseConn:    cfg.Store.Reserve(cfg.Lease),
-		claimConn:    cfg.Store.Reserve(cfg.Lease),
-		settleConn:   cfg.Store.Reserve(cfg.Lease),
-		pollWake:     make(signal, 1),
-		settleWake:   make(signal, 1),
-		assistWake:   make(signal, 1),
-		streams:      map[tables.Stream]*stream{},
-		held:         map[int64]*job{},
-		finishedKeys: map[string][]finishedKey{},
+		cfg:        cfg,
+		serves:     tables.Serves{Bindings: bindingsOf(cfg.Queues)},
+		leaseConn:  cfg.Store.Reserve(cfg.Lease),
+		claimConn:  cfg.Store.Reserve(cfg.Lease),
+		settleConn: cfg.Store.Reserve(cfg.Lease),
+		pollWake:   make(signal, 1),
+		settleWake: make(signal, 1),
+		assistWake: make(signal, 1),
+		streams:    map[tables.Stream]*stream{},
+		held:       map[int64]*job{},
 	}
-	d.tableNames = slices.Sorted(maps.Keys(d.serves.Bindings))
+	d.tableNames = d.serves.Bindings.AllTableNames()
 	d.openTxPool()
 	for _, q := range cfg.Queues {
 		d.queues = append(d.queues, &queue{Queue: q})

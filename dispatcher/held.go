@@ -3,13 +3,15 @@ package dispatcher
 import (
 	"slices"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // hold takes in a claimed job, to wait for a worker.
 func (d *Dispatcher) hold(j *job) {
 	d.held[j.ID], d.inOrder = j, append(d.inOrder, j)
-	d.progress++
+	if d.progress++; j.Share != "" {
+		d.unique++
+	}
 	if isSuspect(j.Crashes) {
 		d.suspects = append(d.suspects, j)
 	}
@@ -24,21 +26,23 @@ func (d *Dispatcher) release(j *job) {
 		return
 	}
 	delete(d.held, j.ID)
-	j.released = true
+	if j.released = true; j.Share != "" {
+		d.unique--
+	}
 	if d.cfg.Manual && j.returned {
 		d.ran[j.ID] = true
 	}
 	if at := slices.Index(d.suspects, j); at >= 0 {
 		d.suspects = slices.Delete(d.suspects, at, at+1)
 	}
-	d.noteFinished(j)
+	d.recheck = d.recheck || j.Ordered && j.gone && j.acked // it finished before its handler returned
 	d.stale = true
-	d.flush = d.flush || !j.gone
+	d.flush = d.flush || !j.gone || j.Share != "" || j.cancelled.Load()
 	d.pollWake.send()
 }
 
 // heldIDs lists messages held under the current lease.
-func (d *Dispatcher) heldIDs(keep func(*job) bool) tables.IDs {
+func (d *Dispatcher) heldIDs(keep func(*job) bool) sqldb.IDs {
 	d.inOrder = slices.DeleteFunc(d.inOrder, func(j *job) bool { return j.released })
 	ids := make([]int64, 0, len(d.inOrder))
 	for _, j := range d.inOrder {
@@ -46,7 +50,7 @@ func (d *Dispatcher) heldIDs(keep func(*job) bool) tables.IDs {
 			ids = append(ids, j.ID)
 		}
 	}
-	return tables.NewIDs(ids)
+	return sqldb.NewIDs(ids)
 }
 
 func anyJob(*job) bool { return true }

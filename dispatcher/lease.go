@@ -5,7 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // BeatsPerLease is how many times Heartbeat and Upkeep must be called in one lease.
@@ -33,7 +34,7 @@ func (d *Dispatcher) beat() time.Duration { return d.cfg.Lease / BeatsPerLease }
 // longer be settled.
 func (d *Dispatcher) join(ctx context.Context) error {
 	sent := time.Now()
-	node, err := d.leaseConn.Join(ctx, d.cfg.Name, d.serves)
+	node, err := move.Join(ctx, d.leaseConn, d.cfg.Name, d.serves)
 	if err != nil {
 		return err
 	}
@@ -54,13 +55,13 @@ func (d *Dispatcher) Heartbeat(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, 2*d.beat())
 	defer cancel()
 	sent := time.Now()
-	err := d.anyConn().Renew(limited, node)
+	err := move.Renew(limited, d.anyConn(), node)
 	switch {
 	case err == nil:
 		d.mu.Lock()
 		d.extend(sent)
 		d.mu.Unlock()
-	case errors.Is(err, tables.ErrSuperseded):
+	case errors.Is(err, move.ErrSuperseded):
 		d.mu.Lock()
 		d.lapse()
 		d.mu.Unlock()
@@ -72,8 +73,8 @@ func (d *Dispatcher) Heartbeat(ctx context.Context) {
 }
 
 // anyConn is the lease's connection or, if handlers have taken its place in the pool, another.
-func (d *Dispatcher) anyConn() *tables.Conn {
-	for _, conn := range []*tables.Conn{d.leaseConn, d.settleConn, d.claimConn} {
+func (d *Dispatcher) anyConn() *sqldb.Conn {
+	for _, conn := range []*sqldb.Conn{d.leaseConn, d.settleConn, d.claimConn} {
 		if conn.Ready() {
 			return conn
 		}
@@ -147,13 +148,10 @@ func (d *Dispatcher) Upkeep(ctx context.Context) {
 	if err := d.saveActivity(ctx, d.claimConn); err != nil {
 		d.failed(ctx, "store the activity", err)
 	}
-	if err := d.sweepKeys(ctx); err != nil {
-		d.failed(ctx, "look for stalled keys", err)
-	}
 	if !steady {
 		return
 	}
-	taken, err := d.claimConn.TakeOver(ctx, node)
+	taken, err := move.TakeOver(ctx, d.claimConn, node)
 	for _, t := range taken {
 		if !t.Stopped {
 			d.cfg.Observer.NodeLost(t.Name, t.Messages)

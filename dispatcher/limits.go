@@ -17,9 +17,6 @@ func (s *seat) limitedRoom(startable int) int {
 	if q.state.Concurrency > 0 {
 		room = min(room, q.state.Concurrency-q.waiting-q.running)
 	}
-	if time.Now().Before(q.notBefore) {
-		return 0
-	}
 	return max(room, 0)
 }
 
@@ -31,11 +28,14 @@ func (d *Dispatcher) throttle(q *queue, wait time.Duration) {
 
 // shares counts the messages whose handlers have not returned, for each queue with a limit.
 func (d *Dispatcher) shares() tables.Shares {
-	if !slices.ContainsFunc(d.queues, (*queue).limited) {
+	if d.unique == 0 && !slices.ContainsFunc(d.queues, (*queue).limited) {
 		return nil
 	}
 	shares := tables.Shares{}
 	for _, j := range d.held {
+		if j.Share != "" && !j.returned {
+			shares[j.Share]++
+		}
 		if q := j.seat.queue; q.limited() && !j.returned {
 			shares[q.state.Keyspace]++
 		}

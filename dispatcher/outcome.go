@@ -4,6 +4,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/tables"
 )
@@ -33,9 +35,9 @@ func flatten(err error) error {
 func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
 
 // result decides what becomes of a message whose run ended with err.
-func (j *job) result(err error) tables.Result {
+func (j *job) result(err error) move.Result {
 	policy := j.seat.queue.Policy
-	r := tables.Result{Queue: j.seat.queue.Name, Ack: j.Ack, Attempts: j.attempts()}
+	r := move.Result{Queue: j.seat.queue.Name, Ack: j.Ack, Attempts: j.attempts()}
 	if err == nil {
 		r.Outcome = tables.Done
 		r.Attempts++

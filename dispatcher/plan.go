@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/handlers"
@@ -84,7 +87,7 @@ func (d *Dispatcher) deliver(p *plan, members []*member, attempt func([]*member)
 		return
 	}
 	err := attempt(members)
-	for try := 1; try < deadlockTries && len(members) == 1 && errors.Is(err, tables.ErrLostLock); try++ {
+	for try := 1; try < deadlockTries && len(members) == 1 && errors.Is(err, sqldb.ErrLostLock); try++ {
 		time.Sleep(rand.N(time.Duration(try) * 10 * time.Millisecond))
 		err = attempt(members)
 	}
@@ -95,13 +98,13 @@ func (d *Dispatcher) deliver(p *plan, members []*member, attempt func([]*member)
 		failed, rest := partition(members, func(m *member) bool { return m.failure != nil })
 		d.resolve(failed, nil, false)
 		d.deliver(p, rest, attempt)
-	case errors.Is(err, tables.ErrNotBegun): // which is no fault of theirs
+	case errors.Is(err, sqldb.ErrNotBegun): // which is no fault of theirs
 		d.failed(first.ctx, "begin a handler's transaction", err)
 		d.resolve(members, handlers.Snooze(time.Second), false)
-	case len(members) == 1 || first.ctx.Err() != nil || errors.Is(err, tables.ErrSuperseded):
+	case len(members) == 1 || first.ctx.Err() != nil || errors.Is(err, move.ErrSuperseded):
 		d.resolve(members, err, false)
 	default:
-		if errors.Is(err, tables.ErrLostLock) {
+		if errors.Is(err, sqldb.ErrLostLock) {
 			d.contend(first.seat.queue)
 		}
 		d.deliver(p, members[:len(members)/2], attempt)
@@ -151,7 +154,7 @@ func (d *Dispatcher) attempt(ctx context.Context, p *plan, members []*member) er
 		}
 		return nil
 	}
-	return d.txs.Run(ctx, func(ctx context.Context, tx *tables.Tx) error {
+	return d.txs.Run(ctx, func(ctx context.Context, tx *sqldb.Tx) error {
 		if err := d.markDuplicates(ctx, tx, members); err != nil {
 			return err
 		}
@@ -161,29 +164,30 @@ func (d *Dispatcher) attempt(ctx context.Context, p *plan, members []*member) er
 				return err
 			}
 		}
-		results := map[tables.Result][]int64{}
+		var endings []move.Ending
 		for _, m := range members {
 			result := m.result(nil)
 			if m.duplicate {
 				result.Outcome = tables.Duplicate
 			}
 			if m.transacting { // and not settled by a wrapper
-				results[result] = append(results[result], m.ID)
+				endings = append(endings, move.Ending{Message: m.Message, Result: result})
 			}
 		}
-		return tx.Ack(members[0].node, results)
+		_, err := move.Ack(tx, members[0].node, endings)
+		return err
 	})
 }
 
 // markDuplicates stores the members' idempotency keys. Of several with one new key, the first runs.
-func (d *Dispatcher) markDuplicates(ctx context.Context, tx *tables.Tx, members []*member) error {
+func (d *Dispatcher) markDuplicates(ctx context.Context, tx *sqldb.Tx, members []*member) error {
 	uids, firsts := map[string]string{}, map[string]*member{}
 	for _, m := range slices.Backward(members) {
 		if m.key != "" {
 			m.duplicate, uids[m.key], firsts[m.key] = true, m.UID, m
 		}
 	}
-	fresh, err := d.cfg.Store.Once(ctx, tx, members[0].keyspace, uids)
+	fresh, err := move.Once(d.cfg.Store.In(ctx, tx), members[0].keyspace, uids)
 	for _, key := range fresh {
 		firsts[key].duplicate = false
 	}

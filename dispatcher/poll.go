@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -49,7 +51,7 @@ func (d *Dispatcher) stream(key tables.Stream) *stream {
 		return nil
 	}
 	s := &stream{Stream: key, unbound: map[*seat]time.Time{}, cursor: tables.Before(math.MinInt64)}
-	for _, queue := range d.serves.Bindings[key.TableName] {
+	for _, queue := range d.serves.Bindings.Match(key.TableName) {
 		if key.Queue == "" || d.stored.Current(key.Queue) == queue || key.Queue == queue {
 			s.seats = append(s.seats, p.seats[queue])
 			p.seats[queue].expect()
@@ -113,7 +115,7 @@ func (d *Dispatcher) poll(ctx context.Context) {
 	for ctx.Err() == nil {
 		switch claimed, err := d.pollOnce(ctx); {
 		case err != nil:
-			if !errors.Is(err, tables.ErrSuperseded) { // which the next heartbeat deals with
+			if !errors.Is(err, move.ErrSuperseded) { // which the next heartbeat deals with
 				d.failed(ctx, "poll", err)
 			}
 			sleep(ctx, nil, time.Now().Add(errorPause))
@@ -197,7 +199,7 @@ func (p *pace) ran(took time.Duration) {
 // look marks as ready those streams of some routing keys and pollers that have due rows.
 func (d *Dispatcher) look(ctx context.Context, tableNames []string, pollers map[int]bool, pace *pace) error {
 	start := time.Now()
-	heads, err := d.claimConn.Heads(ctx, tableNames)
+	heads, err := move.Heads(ctx, d.claimConn, tableNames)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 const (
@@ -58,7 +58,7 @@ func (d *Dispatcher) mayTransact(s *seat, n int) bool {
 }
 
 // assisted reports whether the pool can spare a second connection for settling.
-func assisted(store *tables.Store) bool {
+func assisted(store *sqldb.DB) bool {
 	size := store.PoolSize()
 	return !store.OneWriter() && (size == 0 || size > 2*ownConnections)
 }

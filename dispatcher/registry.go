@@ -73,7 +73,7 @@ func bindingsOf(queues []Queue) tables.Bindings {
 	bindings := tables.Bindings{}
 	for _, q := range queues {
 		for tableName := range q.Handlers {
-			bindings[tableName] = append(bindings[tableName], q.Name)
+			bindings.Add(tableName, q.Name)
 		}
 	}
 	return bindings

@@ -10,6 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
@@ -26,8 +29,8 @@ type job struct {
 	ctx  context.Context // that lease's, from the start of the run
 
 	claimed, started time.Time
-	expires          time.Time   // zero for never
-	overdue          tables.Time // how long it had been due when it was claimed
+	expires          time.Time  // zero for never
+	overdue          sqldb.Time // how long it had been due when it was claimed
 
 	returned    bool
 	transacting bool         // the handler waits for the transaction that will ack it
@@ -140,7 +143,7 @@ func (d *Dispatcher) finish(j *job, err error) *job {
 		d.flush, q.notBefore = true, time.Time{}
 		d.pollWake.send()
 	}
-	var result tables.Result
+	var result move.Result
 	if !acked && !interrupted {
 		result = j.result(err)
 		d.record(entry{job: j, result: result})
@@ -166,7 +169,7 @@ func (d *Dispatcher) finish(j *job, err error) *job {
 	return next
 }
 
-func (d *Dispatcher) logFailure(j *job, acked bool, r tables.Result, err error) {
+func (d *Dispatcher) logFailure(j *job, acked bool, r move.Result, err error) {
 	about := []any{"queue", j.seat.queue.Name, "table_name", j.TableName, "uid", j.UID}
 	switch {
 	case acked && !errors.Is(err, handlers.ErrNotAcked) && j.result(err).Outcome != tables.Duplicate:

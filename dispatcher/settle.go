@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -17,7 +20,7 @@ var errClosed = errors.New("the engine stopped before the result was recorded")
 // entry is a result to record.
 type entry struct {
 	*job
-	result   tables.Result
+	result   move.Result
 	recorded chan<- error // set if the handler waits for the commit
 }
 
@@ -102,21 +105,28 @@ func (d *Dispatcher) settlerBehind() bool {
 func (s *settler) behind() bool { return len(s.fresh) >= settleRows || s.freshBytes >= settleBytes }
 
 // settleBatch records one batch. If there is none, it says when a retry is due.
-func (d *Dispatcher) settleBatch(ctx context.Context, conn *tables.Conn) (worked bool, retryAt time.Time) {
+func (d *Dispatcher) settleBatch(ctx context.Context, conn *sqldb.Conn) (worked bool, retryAt time.Time) {
 	batch, node, retryAt := d.nextBatch()
 	if len(batch) == 0 {
 		return false, retryAt
 	}
-	results := map[tables.Result][]int64{}
-	for _, e := range batch {
-		results[e.result] = append(results[e.result], e.ID)
+	endings := make([]move.Ending, len(batch))
+	for i, e := range batch {
+		endings[i] = move.Ending{Message: e.Message, Result: e.result, Later: e.recorded != nil} // an Ack may come before the return
 	}
-	busy, err := conn.Settle(ctx, node, results)
+	s, err := move.Settle(ctx, conn, node, endings)
+	busy := s.Busy
+	if err == nil {
+		d.Announce(s.Woken)
+		d.mu.Lock()
+		d.recheck, d.progress = d.recheck || s.Recheck, d.progress+len(s.Woken)
+		d.mu.Unlock()
+	}
 	d.settled(batch, busy, err)
 	switch {
 	case err == nil:
 		d.reportDead(batch, busy)
-	case !errors.Is(err, tables.ErrSuperseded):
+	case !errors.Is(err, move.ErrSuperseded):
 		d.failed(ctx, "settle", err)
 		sleep(ctx, nil, time.Now().Add(errorPause/10))
 	}
@@ -144,7 +154,7 @@ func (d *Dispatcher) nextBatch() (batch []entry, node int64, retryAt time.Time) 
 		}
 		batch = slices.DeleteFunc(batch, func(e entry) bool {
 			if e.node != d.lease.node {
-				d.recorded(e, tables.ErrSuperseded)
+				d.recorded(e, move.ErrSuperseded)
 			}
 			return e.node != d.lease.node
 		})
@@ -163,10 +173,10 @@ func (s *settler) takeFresh() []entry {
 }
 
 // settled releases what a transaction recorded, and keeps the rest for later.
-func (d *Dispatcher) settled(batch []entry, busy tables.IDs, err error) {
+func (d *Dispatcher) settled(batch []entry, busy sqldb.IDs, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err != nil && !errors.Is(err, tables.ErrSuperseded) {
+	if err != nil && !errors.Is(err, move.ErrSuperseded) {
 		// In halves, so that a row the database refuses soon holds up no other.
 		d.later(batch[:len(batch)/2])
 		d.later(batch[len(batch)/2:])
@@ -190,7 +200,7 @@ func (d *Dispatcher) later(entries []entry) {
 	}
 }
 
-func (d *Dispatcher) reportDead(batch []entry, busy tables.IDs) {
+func (d *Dispatcher) reportDead(batch []entry, busy sqldb.IDs) {
 	dead := map[string][]entry{}
 	for _, e := range batch {
 		if e.result.Outcome == tables.Dead && !busy.Has(e.ID) {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/acktable/acktable/tables/move"
 )
 
 // After the grace period, handlers get this long to notice their cancellation.
@@ -54,7 +56,7 @@ func (d *Dispatcher) Close(ctx context.Context) error {
 	if stillRunning > 0 {
 		errs = append(errs, fmt.Errorf("%d handlers ignored their cancellation; their messages run again once the lease ends", stillRunning))
 	}
-	if err := d.settleConn.Leave(ctx, node, running, shares); err != nil {
+	if err := move.Leave(ctx, d.settleConn, node, running, shares); err != nil {
 		errs = append(errs, fmt.Errorf("ending the lease, which will run out by itself: %w", err))
 	}
 	return errors.Join(errs...)

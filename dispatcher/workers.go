@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/report"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -25,8 +27,7 @@ type queue struct {
 	contended        time.Time       // when its batches last deadlocked, or zero
 	state            tables.Queue    // as of the last Sync
 	notBefore        time.Time       // when its limits may next have room
-	sweptTo          string          // the last key that Upkeep looked at
-	activity         tables.Activity // since it was last saved
+	activity         report.Activity // since it was last saved
 }
 
 // workers is the most that the queue may use, or 0 for no cap.
@@ -119,6 +120,9 @@ func (d *Dispatcher) startable(s *seat, taken int) (n int) {
 // room is how many messages to claim for a seat. Slow handlers hoard nothing, and
 // fast ones get full batches with no tuning.
 func (d *Dispatcher) room(s *seat, startable int) int {
+	if time.Now().Before(s.queue.notBefore) {
+		return 0
+	}
 	if s.queue.limited() {
 		return s.limitedRoom(startable)
 	}

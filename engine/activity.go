@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
 )
 
 const activityPoints = 120
@@ -26,15 +26,15 @@ type Activity struct {
 // is empty, for all. Nodes report every few seconds, in steps of 10 s that are kept for a day.
 // The last point is still growing.
 func (e *Engine) Activity(ctx context.Context, queue string, span time.Duration) ([]Activity, error) {
-	if span < tables.ActivityStep || span > tables.ActivityKept {
-		return nil, failure("activity", fmt.Errorf("the span is %v; it must be from %v to %v", span, tables.ActivityStep, tables.ActivityKept))
+	if span < report.ActivityStep || span > report.ActivityKept {
+		return nil, failure("activity", fmt.Errorf("the span is %v; it must be from %v to %v", span, report.ActivityStep, report.ActivityKept))
 	}
-	steps, now, err := e.store.Activity(ctx, queue, span)
+	steps, now, err := report.ReadActivity(ctx, e.store, queue, span)
 	if err != nil {
 		return nil, failure("activity", err)
 	}
-	width := (span/activityPoints + tables.ActivityStep - 1).Truncate(tables.ActivityStep)
-	sums := make([]tables.Activity, span/width)
+	width := (span/activityPoints + report.ActivityStep - 1).Truncate(report.ActivityStep)
+	sums := make([]report.Activity, span/width)
 	first := now.Std().Truncate(width).Add(-time.Duration(len(sums)-1) * width)
 	for at, a := range steps {
 		if i := int(at.Std().Sub(first) / width); !at.Std().Before(first) && i < len(sums) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/acktable/acktable/tables/admin"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -41,7 +43,7 @@ func (e *Engine) admin(ctx context.Context, operation string, fn func() error) e
 // Messages that were published with a delay, or have only snoozed, keep their times.
 func (e *Engine) RetryNow(ctx context.Context, f Filter) (n int, err error) {
 	err = e.admin(ctx, "retry now", func() error {
-		n, err = e.store.RetryNow(ctx, f.rows())
+		n, err = admin.RetryNow(ctx, e.store, f.rows())
 		return err
 	})
 	return n, err

@@ -67,7 +67,7 @@ func TestCancelBeforeAndAfterRouting(t *testing.T) {
 		r.exec("UPDATE ack_message SET due_at = created_at WHERE uid = ?", one)
 		r.awaitDone(2)
 
-		r.until("the snooze to be recorded", func() bool { return r.stats().Queues[1].Retrying == 1 })
+		r.until("the snooze to be recorded", func() bool { return r.stats().Queues[1].Scheduled == 1 })
 		result := r.cancel(engine.Filter{UID: late})
 		require.Equal(r, []any{1, 1, true}, []any{result.Cancelled, result.Done, result.TooLate()})
 		require.Zero(r, r.count("ack_message"))

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // AlertKind says what an [Alert] is about.
@@ -81,7 +81,7 @@ type group struct {
 	held   Alert // the dead letters since
 }
 
-func newAlerter(store *tables.Store, log *slog.Logger, hook func(Alert)) *alerter {
+func newAlerter(store *sqldb.DB, log *slog.Logger, hook func(Alert)) *alerter {
 	return &alerter{log: log, courier: newCourier(store, log, hook), groups: map[subject]*group{}}
 }
 

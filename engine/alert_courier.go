@@ -10,7 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // with those that it wins there. What it cannot add it sends by itself, so a failure may
 // repeat an alert but loses none. It has a goroutine only while there is something to do.
 type courier struct {
-	store *tables.Store
+	store *sqldb.DB
 	log   *slog.Logger
 	hook  func(Alert) // may be nil, which leaves the sending to other processes
 
@@ -48,7 +49,7 @@ type courier struct {
 	aloneUntil  time.Time
 }
 
-func newCourier(store *tables.Store, log *slog.Logger, hook func(Alert)) *courier {
+func newCourier(store *sqldb.DB, log *slog.Logger, hook func(Alert)) *courier {
 	c := &courier{store: store, log: log, hook: hook, closing: make(chan struct{}), unshared: map[subject]Alert{}, awaited: map[string]bool{}}
 	c.ctx, c.giveUp = context.WithCancel(context.Background())
 	return c
@@ -157,21 +158,21 @@ func (c *courier) share(about subject, alert Alert) error {
 		c.awaited[key] = true
 	}
 	if alert.Kind == AlertDeadLetter {
-		return c.store.CountAlert(ctx, key, string(latest), alert.Count)
+		return report.CountAlert(ctx, c.store, key, string(latest), alert.Count)
 	}
-	return c.store.RaiseAlert(ctx, key, string(latest))
+	return report.RaiseAlert(ctx, c.store, key, string(latest))
 }
 
 // sendDue sends what no other process does, and reports whether to look again.
 func (c *courier) sendDue(last bool) (again bool, err error) {
 	ctx, cancel := context.WithTimeout(c.ctx, shareTimeout)
 	defer cancel()
-	rows, now, err := c.store.Alerts(ctx)
+	rows, now, err := report.Alerts(ctx, c.store)
 	if err != nil {
 		return false, err
 	}
 	maps.DeleteFunc(c.awaited, func(key string, _ bool) bool {
-		return !slices.ContainsFunc(rows, func(row tables.Alert) bool { return row.Subject == key && row.Held > 0 })
+		return !slices.ContainsFunc(rows, func(row report.Alert) bool { return row.Subject == key && row.Held > 0 })
 	})
 	var old []string
 	for _, row := range rows {
@@ -186,17 +187,17 @@ func (c *courier) sendDue(last bool) (again bool, err error) {
 		}
 	}
 	for _, key := range old {
-		_ = c.store.ForgetAlert(ctx, key) // or else a later round does
+		_ = report.ForgetAlert(ctx, c.store, key) // or else a later round does
 	}
 	return again || !last && len(c.awaited) > 0, err
 }
 
 // send calls the hook, unless another process takes the row first.
-func (c *courier) send(row tables.Alert, now tables.Time) error {
+func (c *courier) send(row report.Alert, now sqldb.Time) error {
 	ctx, cancel := context.WithTimeout(c.ctx, shareTimeout)
 	defer cancel()
 	c.awaited[row.Subject] = true
-	if won, err := c.store.TakeAlert(ctx, row, sendLease); !won {
+	if won, err := report.TakeAlert(ctx, c.store, row, sendLease); !won {
 		return err
 	}
 	var alert Alert
@@ -215,7 +216,7 @@ func (c *courier) send(row tables.Alert, now tables.Time) error {
 	// Even if the hook has outlasted a stop, since the alert would otherwise be repeated.
 	ctx, cancel = context.WithTimeout(context.Background(), shareTimeout)
 	defer cancel()
-	return c.store.FinishAlert(ctx, row, quiet)
+	return report.FinishAlert(ctx, c.store, row, quiet)
 }
 
 // sendAlone is for when the database fails. What it does not send yet waits for the next round.

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+
+	"github.com/acktable/acktable/tables/report"
 )
 
 // BlockedKey is a business key of an ordered queue that a dead letter holds, or that has
@@ -15,7 +17,7 @@ type BlockedKey struct {
 
 // BlockedKeys lists up to 100 for each ordered queue, those that dead letters hold first.
 func (e *Engine) BlockedKeys(ctx context.Context) ([]BlockedKey, error) {
-	rows, err := e.store.BlockedKeys(ctx, defaultPage)
+	rows, err := report.BlockedKeys(ctx, e.store, defaultPage)
 	var keys []BlockedKey
 	for _, row := range rows {
 		keys = append(keys, BlockedKey(row))

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -28,8 +30,8 @@ type watched struct {
 	since   time.Time
 }
 
-func (w *commitWatcher) watch(conn tables.Executor, streams []tables.Stream) {
-	if handler, ok := conn.(*tables.Tx); ok {
+func (w *commitWatcher) watch(conn sqldb.Executor, streams []tables.Stream) {
+	if handler, ok := conn.(*sqldb.Tx); ok {
 		conn = handler.Tx
 	}
 	tx, ok := conn.(*sql.Tx)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 )
 
 func (c Config) withDefaults() Config {
-	c.Prefix = cmp.Or(c.Prefix, tables.DefaultPrefix)
+	c.Prefix = cmp.Or(c.Prefix, sqldb.DefaultPrefix)
 	c.Workers = cmp.Or(c.Workers, defaultWorkers)
 	c.RetryWorkers = cmp.Or(c.RetryWorkers, quarter(c.Workers))
 	c.PollInterval = cmp.Or(c.PollInterval, defaultPollInterval)

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Verdict is how a check of [Engine.Doctor] came out.
@@ -30,7 +31,7 @@ type Finding struct {
 // Doctor checks the server's settings, this account's grants, the schema and the environment,
 // and then whether anything waits in vain. It changes no data.
 func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
-	ctx, cancel := context.WithTimeout(ctx, tables.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
 	examined, readable, err := e.store.Examine(ctx, e.cfg.MaxBodyBytes)
 	var findings []Finding
@@ -54,7 +55,7 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return findings, err
 	}
-	_, now, err := e.store.Schedules(ctx)
+	_, now, err := move.Schedules(ctx, e.store)
 	traffic := slices.Concat(problemFindings(stats.Problems), heldFindings(stats), scheduleFindings(stats.Schedules, now.Std()))
 	if len(traffic) == 0 {
 		traffic = []Finding{{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"}}

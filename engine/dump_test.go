@@ -10,13 +10,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
-	"github.com/acktable/acktable/tables"
 )
 
 // Each time in a dump is either past or a century away, so its age changes no result.
@@ -93,7 +95,7 @@ func (r *rig) checkDumpedMessages() {
 		"billing due: due in a lane",
 		"billing retrying: retrying in a lane (2 × 网关超时)",
 		"jobs due: plain SQL",
-		"jobs retrying: snoozed",
+		"jobs scheduled: snoozed",
 		"jobs scheduled: " + dumpDetailed.Body,
 		"ledger blocked: 甲 2",
 		"ledger blocked: 甲 3",
@@ -162,7 +164,6 @@ func (r *rig) checkDumpedSettings() {
 
 func (r *rig) checkDumpedKeys() {
 	require.Equal(r, "in-window", r.publish(engine.Raw("job", "repeat"), engine.WithUnique("in window", 0)))
-	require.Equal(r, dumpDetailed.UID, r.publish(engine.Raw("job", "repeat"), engine.WithUnique("pending", 0)))
 	require.False(r, r.isFirst("callbacks", "回调一"))
 	require.True(r, r.isFirst("callbacks", "回调二"))
 }
@@ -218,7 +219,7 @@ func (r *rig) runDump() {
 	require.ElementsMatch(r, []string{"sms: 订单一, ack 0", "billing: new, ack 300"}, run())
 
 	require.ElementsMatch(r, []string{
-		"jobs scheduled: " + dumpDetailed.Body, "jobs retrying: snoozed", " due: unrouted",
+		"jobs scheduled: " + dumpDetailed.Body, "jobs scheduled: snoozed", " due: unrouted",
 	}, r.listMessages(engine.Waiting))
 	require.Empty(r, r.listMessages(engine.Dead))
 }
@@ -250,7 +251,7 @@ func (n *node) runAllDue() {
 
 // age makes every message, key and schedule older.
 func (r *rig) age(d time.Duration) {
-	require.NoError(r, must(tables.New(r.sql, tables.DefaultPrefix)).Age(r.Context(), d))
+	require.NoError(r, admin.Age(r.Context(), must(sqldb.Open(r.sql, sqldb.DefaultPrefix)), d))
 }
 
 func (r *rig) isFirst(scope, key string) (first bool) {

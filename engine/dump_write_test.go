@@ -11,12 +11,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
-	"github.com/acktable/acktable/tables"
 )
 
 var writeDumps = flag.Bool("write-dumps", false, "write the current schema version's dumps to testdata/dumps")
@@ -29,7 +30,7 @@ func TestWriteDumps(t *testing.T) {
 		t.Skip("needs -write-dumps")
 	}
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		scripts, err := tables.DDL(string(db.Kind), tables.DefaultPrefix)
+		scripts, err := sqldb.DDL(string(db.Kind), sqldb.DefaultPrefix)
 		require.NoError(t, err)
 		path := filepath.Join(dumpsDir, fmt.Sprint("v", len(scripts)), string(db.Kind)+".sql")
 		require.NoFileExists(t, path, "a dump is frozen; delete it only if its version has never been released")

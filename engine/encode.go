@@ -25,12 +25,7 @@ func encode(payload handlers.Payload, opts []Option, maxBody int) (*draft, error
 	if v := reflect.ValueOf(payload); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, errors.New("the payload is nil")
 	}
-	d := &draft{}
-	for _, opt := range opts {
-		if opt != nil {
-			opt(d)
-		}
-	}
+	d := newDraft(opts)
 	d.TableName = payload.TableName()
 	if err := tables.CheckName("the routing key", d.TableName); err != nil {
 		return nil, err
@@ -74,7 +69,7 @@ func (d *draft) check() error {
 	if d.Priority < -highestPriority || d.Priority > highestPriority {
 		return fmt.Errorf("the priority is %d; it must be from %d to %d", d.Priority, -highestPriority, highestPriority)
 	}
-	if d.DueAt < 0 && d.ExpiresAt < 0 && d.ExpiresAt >= d.DueAt { // both from now
+	if d.TTL > 0 && d.TTL <= d.Delay {
 		return errors.New("it would expire before it is due, since an expiry counts from the publish")
 	}
 	return cmp.Or(
@@ -86,14 +81,13 @@ func (d *draft) check() error {
 }
 
 func (d *draft) checkUnique() error {
-	switch u := d.Unique; {
-	case u == nil:
-		return nil
-	case u.Key == "":
+	if d.unique && d.UniqueKey == "" {
 		return errors.New("the unique key is empty")
-	default:
-		return cmp.Or(tables.CheckText("the unique key", u.Key, tables.MaxKey), atLeast("the unique window", u.Window, time.Millisecond))
 	}
+	return cmp.Or(
+		tables.CheckText("the unique key", d.UniqueKey, tables.MaxKey),
+		atLeast("the unique window", d.Window, time.Millisecond),
+	)
 }
 
 // encodeValid calls the payload's Validate, and returns its JSON. Both go through a

@@ -15,6 +15,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/dispatcher"
@@ -24,13 +27,13 @@ import (
 
 // ErrNoSchema is wrapped by the error of any call that finds the tables missing or
 // out of date.
-var ErrNoSchema = tables.ErrNoSchema
+var ErrNoSchema = sqldb.ErrNoSchema
 
 // Engine publishes messages and, once started, consumes them. It is safe for
 // concurrent use.
 type Engine struct {
 	cfg    Config
-	store  *tables.Store
+	store  *sqldb.DB
 	laneOf tables.LaneOf // by this process's config
 
 	preparing chan struct{}
@@ -59,7 +62,7 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 		return nil, failure("config", err)
 	}
 	cfg = cfg.withDefaults()
-	store, err := tables.New(db, cfg.Prefix)
+	store, err := sqldb.Open(db, cfg.Prefix)
 	if err != nil {
 		return nil, failure("new", err)
 	}
@@ -84,10 +87,14 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 // Migrate creates the tables or brings them up to date. Any number of processes may
 // call it at once. On a current schema it needs no DDL rights.
 func (e *Engine) Migrate(ctx context.Context) error {
-	if err := e.store.Migrate(ctx, e.cfg.Environment); err != nil {
+	belongs := func(x sqldb.Session) error {
+		_, err := admin.CheckEnvironment(x, e.cfg.Environment)
+		return err
+	}
+	if err := e.store.Migrate(ctx, belongs); err != nil {
 		return failure("migrate", err)
 	}
-	return e.admin(ctx, "migrate", func() error { return e.store.Assign(ctx, e.laneOf) })
+	return e.admin(ctx, "migrate", func() error { return admin.Assign(ctx, e.store, e.laneOf) })
 }
 
 // Register adds handlers, before Start. On an error it adds none of them.
@@ -120,12 +127,12 @@ func (e *Engine) prepare(ctx context.Context) error {
 	if e.prepared.Load() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, tables.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
 	if err := e.store.Check(ctx, e.cfg.MaxBodyBytes); err != nil {
 		return err
 	}
-	if err := e.store.Pin(ctx, e.cfg.Environment); err != nil {
+	if err := admin.Pin(ctx, e.store, e.cfg.Environment); err != nil {
 		return err
 	}
 	err := e.allocateLanes(ctx)

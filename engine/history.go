@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 )
 
 // Replay moves dead letters back to their own queues, and no other. Each keeps its
@@ -14,7 +14,7 @@ import (
 func (e *Engine) Replay(ctx context.Context, f Filter) (replayed int, err error) {
 	err = e.admin(ctx, "replay", func() error {
 		var tooLarge int
-		replayed, tooLarge, err = e.store.Replay(ctx, f.rows(), e.cfg.MaxBodyBytes)
+		replayed, tooLarge, err = admin.Replay(ctx, e.store, f.rows(), e.cfg.MaxBodyBytes)
 		return cmp.Or(err, e.leftOut(tooLarge))
 	})
 	return replayed, err
@@ -24,7 +24,7 @@ func (e *Engine) Replay(ctx context.Context, f Filter) (replayed int, err error)
 // in batches and returns how many it marked, even with an error.
 func (e *Engine) Discard(ctx context.Context, f Filter) (n int, err error) {
 	err = e.admin(ctx, "discard", func() error {
-		n, err = e.store.Discard(ctx, f.rows())
+		n, err = admin.Discard(ctx, e.store, f.rows())
 		return err
 	})
 	return n, err
@@ -34,23 +34,20 @@ func (e *Engine) Discard(ctx context.Context, f Filter) (n int, err error) {
 // returns how many rows it deleted, even with an error.
 func (e *Engine) Purge(ctx context.Context, f Filter) (n int, err error) {
 	err = e.admin(ctx, "purge", func() error {
-		n, err = e.store.Purge(ctx, f.rows(), false)
+		n, err = admin.Purge(ctx, e.store, f.rows(), false)
 		return err
 	})
 	return n, err
 }
 
 // Erase deletes every message with a business key, whether waiting, finished or dead, and returns
-// the number of rows. Idempotency keys stay, since they guard against resends.
+// the number of rows. Its unique and idempotency keys are replaced by digests, so a resend is still a duplicate.
 func (e *Engine) Erase(ctx context.Context, key string) (n int, err error) {
 	err = e.admin(ctx, "erase", func() error {
 		if key == "" {
 			return errors.New("the business key is empty")
 		}
-		f := tables.Filter{Key: key}
-		if _, err = e.store.Cancel(ctx, f); err == nil {
-			n, err = e.store.Purge(ctx, f, true)
-		}
+		n, err = admin.Erase(ctx, e.store, key)
 		return err
 	})
 	return n, err

@@ -31,6 +31,8 @@ func (e *Engine) jobs(r *run) []job {
 	jobs = append(jobs, job{every: beat, run: r.node.Heartbeat}, job{every: beat, atOnce: true, run: r.node.Upkeep},
 		job{every: dispatcher.SyncEvery, run: r.node.Sync})
 
+	jobs = append(jobs, job{every: beat, run: e.audit(r)})
+
 	ticking := map[time.Duration]bool{}
 	for _, p := range e.pollers() {
 		if !ticking[p.Interval] {

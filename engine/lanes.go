@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/tables"
 )
@@ -52,7 +55,7 @@ func (c Config) planLanes(stored tables.Lanes) (tables.Lanes, error) {
 }
 
 func (e *Engine) allocateLanes(ctx context.Context) error {
-	lanes, err := e.store.Allocate(ctx, e.cfg.planLanes)
+	lanes, err := admin.Allocate(ctx, e.store, e.cfg.planLanes)
 	if err == nil {
 		e.lanes.Store(&lanes)
 	}
@@ -71,12 +74,12 @@ func (e *Engine) assignLanes(ctx context.Context, queues []dispatcher.Queue) err
 			want[tableName] = e.laneOf[tableName]
 		}
 	}
-	return e.store.Assign(ctx, want)
+	return admin.Assign(ctx, e.store, want)
 }
 
 // laneBase returns the ack at which a lane's new rows start. Inside a caller's
 // transaction it only reads, and through tx, since the pool may have nothing left.
-func (e *Engine) laneBase(ctx context.Context, tx tables.Executor, name string) (int, error) {
+func (e *Engine) laneBase(ctx context.Context, tx sqldb.Executor, name string) (int, error) {
 	if name == "" || name == generalLane {
 		return 0, nil
 	}
@@ -98,8 +101,8 @@ func (e *Engine) laneBase(ctx context.Context, tx tables.Executor, name string) 
 	return 0, fmt.Errorf("there is no special lane %.100q, only %q; a lane is declared in Config.Lanes", name, slices.Sorted(maps.Keys(*e.lanes.Load())))
 }
 
-func (e *Engine) readLanes(ctx context.Context, tx tables.Executor) error {
-	lanes, err := e.store.LanesIn(ctx, tx)
+func (e *Engine) readLanes(ctx context.Context, tx sqldb.Executor) error {
+	lanes, err := admin.LanesIn(ctx, e.store, tx)
 	if err != nil {
 		return err
 	}

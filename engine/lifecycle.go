@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/go-co-op/gocron/v2"
 
 	"github.com/acktable/acktable/dispatcher"
@@ -60,7 +62,7 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if e.run != nil {
 		return nil, errors.New("the engine is already running")
 	}
-	ctx, cancel := context.WithTimeout(ctx, tables.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
 	queues := e.queues()
 	consumes := len(queues) > 0 && !e.cfg.PublishOnly

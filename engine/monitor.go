@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/report"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -17,9 +20,9 @@ func (e *Engine) monitorEvery() time.Duration { return e.cfg.Lease / 2 }
 
 // monitor raises an alert for whatever waits in vain.
 func (e *Engine) monitor(ctx context.Context, alerts *alerter) {
-	limited, cancel := context.WithTimeout(ctx, tables.Timeout)
+	limited, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
-	survey, err := e.store.Survey(limited)
+	survey, err := report.TakeSurvey(limited, e.store)
 	if err != nil {
 		if ctx.Err() == nil {
 			alerts.DatabaseFailed("look for stuck messages", err)
@@ -35,7 +38,7 @@ func (e *Engine) monitor(ctx context.Context, alerts *alerter) {
 
 // problems explains each stream that has been due for longer than grace and should
 // not have been.
-func (e *Engine) problems(survey tables.Survey, grace time.Duration) (problems []Alert) {
+func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems []Alert) {
 	seen := map[subject]bool{}
 	for _, head := range survey.Streams {
 		if head.Age() < grace {
@@ -72,7 +75,7 @@ func fold(problems []Alert, few int) (folded []Alert) {
 	return folded
 }
 
-func (e *Engine) diagnose(survey tables.Survey, head tables.Head) (problems []Alert) {
+func (e *Engine) diagnose(survey report.Survey, head tables.Head) (problems []Alert) {
 	key := head.TableName
 	queues := survey.QueuesOf(head.Stream)
 	if len(queues) == 0 {
@@ -83,7 +86,7 @@ func (e *Engine) diagnose(survey tables.Survey, head tables.Head) (problems []Al
 	for _, queue := range queues {
 		var handled, polled bool
 		for _, node := range survey.Nodes {
-			if slices.Contains(node.Serves.Bindings[key], queue) { // not under a former name, which it no longer serves
+			if node.Serves.Bindings.Has(key, queue) { // not under a former name, which it no longer serves
 				handled, polled = true, polled || slices.Contains(node.Serves.Pollers, head.Poller)
 			}
 		}

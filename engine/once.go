@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/tables"
@@ -29,16 +32,16 @@ func (e *Engine) Once(ctx context.Context, tx *gorm.DB, scope, key string) (firs
 	if err != nil {
 		return false, failure("once", err)
 	}
-	fresh, err := e.store.Once(ctx, conn, keyspace, map[string]string{key: ""})
+	fresh, err := move.Once(e.store.In(ctx, conn), keyspace, map[string]string{key: ""})
 	return len(fresh) > 0, failure("once", err)
 }
 
 // keyspace follows a scope back through any rename. It asks once, since the answer never changes.
-func (e *Engine) keyspace(ctx context.Context, tx tables.Executor, scope string) (string, error) {
+func (e *Engine) keyspace(ctx context.Context, tx sqldb.Executor, scope string) (string, error) {
 	if known, ok := e.keyspaces.Load(scope); ok {
 		return known.(string), nil
 	}
-	keyspace, err := e.store.KeyspaceIn(ctx, tx, cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope))
+	keyspace, err := tables.Keyspace(e.store.In(ctx, tx), cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope))
 	if err == nil {
 		e.keyspaces.Store(scope, keyspace)
 	}

@@ -4,8 +4,11 @@ import (
 	"maps"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/handlers"
-	"github.com/acktable/acktable/tables"
 )
 
 // Option sets something on a message that is being published.
@@ -13,10 +16,21 @@ type Option func(*draft)
 
 // draft is a message before its insert.
 type draft struct {
-	tables.Message
+	move.Draft
+	unique  bool
 	headers map[string]string
 	lane    string
 	repeat  *bool
+}
+
+func newDraft(opts []Option) *draft {
+	d := &draft{}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(d)
+		}
+	}
+	return d
 }
 
 // WithKey sets the business key, such as the order number, by which people look
@@ -62,18 +76,14 @@ func WithPriority(priority int) Option { return func(d *draft) { d.Priority = pr
 
 // WithDelay makes the message due after delay, by the database's clock.
 func WithDelay(delay time.Duration) Option {
-	return func(d *draft) {
-		if d.DueAt = 0; delay > 0 {
-			d.DueAt = tables.FromNow(delay)
-		}
-	}
+	return func(d *draft) { d.DueAt, d.Delay = 0, max(delay, 0) }
 }
 
 // WithDueAt makes the message due when the database's clock reaches t.
 func WithDueAt(t time.Time) Option {
 	return func(d *draft) {
-		if d.DueAt = 0; !t.IsZero() {
-			d.DueAt = tables.At(t)
+		if d.DueAt, d.Delay = 0, 0; !t.IsZero() {
+			d.DueAt = sqldb.At(t)
 		}
 	}
 }
@@ -82,21 +92,24 @@ func WithDueAt(t time.Time) Option {
 // then goes to history as expired. Zero means no expiry.
 func WithExpiry(ttl time.Duration) Option {
 	return func(d *draft) {
-		if d.ExpiresAt = 0; ttl != 0 {
-			d.ExpiresAt = tables.FromNow(ttl)
+		if d.TTL = ttl; ttl != 0 {
+			d.TTL = max(ttl, time.Microsecond)
 		}
 	}
 }
 
-// WithUnique stores nothing if the routing key has a message with the same unique key
-// that is still pending in any queue, or that was published within its window. The
-// publish then succeeds, and returns that message's uid. The key has 1 to 191
-// characters, and the window may be 0.
+// WithUnique gives the message a key, of 1 to 191 characters, that it shares with its repeats under the same routing
+// key. Once the publish commits, each queue starts a run of that key. Repeats that are still waiting collapse into
+// one, which has the last body, and two runs of a key never overlap in a queue.
+//
+// With a window that is not 0, a repeat within that time of this publish stores nothing, and returns this
+// message's uid. Cancelling the message ends its window.
 func WithUnique(key string, window time.Duration) Option {
-	return func(d *draft) { d.Unique = &tables.Unique{Key: key, Window: window} }
+	return func(d *draft) { d.unique, d.UniqueKey, d.Window = true, key, window }
 }
 
-// ReportRepeat has a successful publish set *repeat to whether [WithUnique] found a repeat.
+// ReportRepeat has a successful publish set *repeat to whether it stored no message of its own, because of
+// [WithUnique].
 func ReportRepeat(repeat *bool) Option { return func(d *draft) { d.repeat = repeat } }
 
 // Raw is a payload whose body is the given text, JSON or not.

@@ -75,7 +75,7 @@ func TestHandlerSteersTheDelay(t *testing.T) {
 				require.Greater(r, rows[9].DueAt-rows[0].DueAt, (5 * time.Minute).Microseconds(), "jitter of "+name)
 			}
 		}
-		require.Equal(r, engine.Counts{Retrying: 60}, r.stats().Queues[0].Counts)
+		require.Equal(r, engine.Counts{Retrying: 50, Scheduled: 10}, r.stats().Queues[0].Counts)
 	})
 }
 

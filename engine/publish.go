@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/handlers"
@@ -37,8 +40,8 @@ func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, o
 		return uids(drafts, err)
 	}
 	return e.hooked(ctx, drafts, func() error {
-		if len(drafts) == 1 && drafts[0].Unique == nil { // which may wait for another transaction
-			return e.shipper.send(ctx, &drafts[0].Message)
+		if len(drafts) == 1 && !drafts[0].unique { // which may wait for another transaction
+			return e.shipper.send(ctx, &drafts[0].Draft)
 		}
 		return e.insert(ctx, rowsOf(drafts))
 	})
@@ -64,7 +67,7 @@ func (e *Engine) PublishManyTx(ctx context.Context, tx *gorm.DB, payloads []hand
 	}
 	return e.hooked(ctx, drafts, func() error {
 		messages := rowsOf(drafts)
-		err := e.store.InsertIn(ctx, conn, messages)
+		err := move.PublishIn(e.store.In(ctx, conn), messages)
 		if err == nil && e.node.Load() != nil {
 			e.commits.watch(conn, dueStreams(messages))
 		}
@@ -73,11 +76,14 @@ func (e *Engine) PublishManyTx(ctx context.Context, tx *gorm.DB, payloads []hand
 }
 
 // draft checks and encodes payloads. tx is the caller's transaction, or nil.
-func (e *Engine) draft(ctx context.Context, tx tables.Executor, payloads []handlers.Payload, opts []Option) ([]*draft, error) {
+func (e *Engine) draft(ctx context.Context, tx sqldb.Executor, payloads []handlers.Payload, opts []Option) ([]*draft, error) {
 	if tx == nil {
 		if err := e.prepare(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if len(payloads) > 1 && newDraft(opts).unique {
+		return nil, errors.New("WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
 	}
 	drafts := make([]*draft, len(payloads))
 	for i, payload := range payloads {
@@ -96,10 +102,10 @@ func (e *Engine) draft(ctx context.Context, tx tables.Executor, payloads []handl
 	return drafts, nil
 }
 
-func rowsOf(drafts []*draft) []*tables.Message {
-	messages := make([]*tables.Message, len(drafts))
+func rowsOf(drafts []*draft) []*move.Draft {
+	messages := make([]*move.Draft, len(drafts))
 	for i, d := range drafts {
-		messages[i] = &d.Message
+		messages[i] = &d.Draft
 	}
 	return messages
 }
@@ -121,8 +127,8 @@ func (e *MessageError) Error() string {
 // Unwrap returns the cause.
 func (e *MessageError) Unwrap() error { return e.Err }
 
-func (e *Engine) insert(ctx context.Context, messages []*tables.Message) error {
-	err := e.store.Insert(ctx, messages)
+func (e *Engine) insert(ctx context.Context, messages []*move.Draft) error {
+	err := move.Publish(ctx, e.store, messages)
 	if err == nil {
 		e.announce(dueStreams(messages))
 	}
@@ -136,9 +142,9 @@ func (e *Engine) announce(streams []tables.Stream) {
 	}
 }
 
-func dueStreams(messages []*tables.Message) (streams []tables.Stream) {
+func dueStreams(messages []*move.Draft) (streams []tables.Stream) {
 	for _, m := range messages {
-		if m.DueAt == 0 {
+		if m.DueAt == 0 && m.Delay == 0 {
 			streams = append(streams, m.Stream())
 		}
 	}
@@ -157,10 +163,10 @@ func uids(drafts []*draft, err error) ([]string, error) {
 		}
 	}
 	for i, d := range drafts {
-		if !d.Repeats() {
+		if d.RepeatOf == "" {
 			continue
 		}
-		if uids[i] = d.Unique.FirstUID; d.repeat != nil {
+		if uids[i] = d.RepeatOf; d.repeat != nil {
 			*d.repeat = true
 		}
 	}

@@ -5,14 +5,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 )
 
 // RenameQueue gives a queue a new name, with its backlog, dead letters, keys and settings.
 // Running processes that use the old name stop taking its messages, and follow the rename
 // when they next start. [Queue.RenamedFrom] does the same as part of a deploy.
 func (e *Engine) RenameQueue(ctx context.Context, from, to string) error {
-	return e.admin(ctx, "rename", func() error { return e.store.Rename(ctx, from, to) })
+	return e.admin(ctx, "rename", func() error { return admin.Rename(ctx, e.store, from, to) })
 }
 
 // Retirement says what to retire, and what becomes of its messages.
@@ -28,7 +28,7 @@ type Retirement struct {
 // handlers does not bring them back. It returns how many messages it cancelled.
 func (e *Engine) RetireQueue(ctx context.Context, r Retirement) (cancelled int, err error) {
 	err = e.admin(ctx, "retire", func() error {
-		cancelled, err = e.store.Retire(ctx, r.Queue, r.TableName, r.Cancel, e.cfg.MaxBodyBytes)
+		cancelled, err = admin.Retire(ctx, e.store, r.Queue, r.TableName, r.Cancel, e.cfg.MaxBodyBytes)
 		return err
 	})
 	return cancelled, err
@@ -50,7 +50,7 @@ type Backfill struct {
 func (e *Engine) Backfill(ctx context.Context, b Backfill) (added int, err error) {
 	err = e.admin(ctx, "backfill", func() error {
 		var tooLarge int
-		added, tooLarge, err = e.store.Backfill(ctx, tables.Backfill(b), e.cfg.MaxBodyBytes)
+		added, tooLarge, err = admin.RunBackfill(ctx, e.store, admin.Backfill(b), e.cfg.MaxBodyBytes)
 		return cmp.Or(err, e.leftOut(tooLarge))
 	})
 	return added, err

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/acktable/acktable/tables/admin"
+
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/work"
@@ -38,18 +40,18 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 
 // declare stores the queues, and gives each its current name.
 func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables.Queues, error) {
-	var declarations []tables.Declaration
+	var declarations []admin.Declaration
 	for _, q := range queues {
 		settings := e.cfg.queue(q.Name)
 		if e.registry[settings.RenamedFrom] != nil {
 			return nil, fmt.Errorf("queue %q is renamed from %q, but both have handlers", q.Name, settings.RenamedFrom)
 		}
-		declarations = append(declarations, tables.Declaration{
+		declarations = append(declarations, admin.Declaration{
 			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)), Order: tables.Order(settings.Order),
 			Limits: tables.Limits{Concurrency: settings.Concurrency, Rate: settings.Rate.Count, Per: settings.Rate.Per},
 		})
 	}
-	c, err := e.store.Declare(ctx, declarations)
+	c, err := admin.Declare(ctx, e.store, declarations)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +65,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)
 		}
 		for _, tableName := range d.TableNames {
-			if !slices.Contains(c.Bindings[tableName], name) {
+			if !c.Bindings.Has(tableName, name) {
 				log.Warn("the binding is retired, so its handler gets no new messages", "queue", name, "table_name", tableName)
 			}
 		}

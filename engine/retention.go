@@ -4,7 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
+
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // purges lists the jobs that delete what is no longer kept. A process purges only the
@@ -13,17 +17,20 @@ func (e *Engine) purges(r *run) (jobs []job) {
 	add := func(what string, keep time.Duration, batch func(context.Context) (bool, error)) {
 		every := min(max(keep, time.Second), time.Minute)
 		jobs = append(jobs, job{every: every, atOnce: true, run: func(ctx context.Context) {
-			if err := tables.InBatches(ctx, batch); err != nil && ctx.Err() == nil {
+			if err := sqldb.InBatches(ctx, batch); err != nil && ctx.Err() == nil {
 				r.alerts.DatabaseFailed("purge "+what, err)
 			}
 		}})
 	}
-	add("unique keys", time.Minute, e.store.PurgeUnique)
-	add("activity", time.Minute, e.store.PurgeActivity)
+	for what, purge := range map[string]func(context.Context, *sqldb.DB) (bool, error){
+		"unique keys": move.PurgeUnique, "repeats": move.PurgeRepeats, "activity": report.PurgeActivity,
+	} {
+		add(what, time.Minute, func(ctx context.Context) (bool, error) { return purge(ctx, e.store) })
+	}
 	for name, q := range e.cfg.Queues {
 		if q.IdempotencyRetention > 0 {
 			add("idempotency keys", q.IdempotencyRetention, func(ctx context.Context) (bool, error) {
-				return e.store.PurgeKeys(ctx, name, q.IdempotencyRetention)
+				return move.PurgeKeys(ctx, e.store, name, q.IdempotencyRetention)
 			})
 		}
 	}
@@ -37,7 +44,7 @@ func (e *Engine) purges(r *run) (jobs []job) {
 		}
 	}
 	for keep, queues := range byRetention {
-		add("history", keep, func(ctx context.Context) (bool, error) { return e.store.PurgeOld(ctx, queues, keep) })
+		add("history", keep, func(ctx context.Context) (bool, error) { return admin.PurgeOld(ctx, e.store, queues, keep) })
 	}
 	return jobs
 }

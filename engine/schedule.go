@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/tables"
 )
@@ -78,7 +81,7 @@ type definition struct {
 	SkipMissed bool          `json:"skip_missed,omitempty"`
 }
 
-func storedSchedule(row tables.Schedule) (Schedule, error) {
+func storedSchedule(row move.Schedule) (Schedule, error) {
 	d := definition{Name: row.Name}
 	err := json.Unmarshal([]byte(row.Definition), &d)
 	return Schedule(d), naming("schedule", row.Name, err)
@@ -91,11 +94,11 @@ func (e *Engine) defineSchedules(ctx context.Context) error {
 		next, badTimes := s.calendar()
 		text, err := json.Marshal(definition(s))
 		if err = cmp.Or(badTimes, err); err == nil {
-			err = e.store.DefineSchedule(ctx, s.Name, string(text), func(row tables.Schedule, now tables.Time) tables.Time {
+			err = move.DefineSchedule(ctx, e.store, s.Name, string(text), func(row move.Schedule, now sqldb.Time) sqldb.Time {
 				if old, err := storedSchedule(row); err == nil && old.Cron == s.Cron && old.Zone == s.Zone && old.Every == s.Every {
 					return row.NextAt
 				}
-				return tables.At(next(max(now, row.LastAt).Std()))
+				return sqldb.At(next(max(now, row.LastAt).Std()))
 			})
 		}
 		if err != nil {
@@ -112,7 +115,7 @@ func (e *Engine) scheduleJob(r *run) job {
 		if time.Now().Before(wake) {
 			return
 		}
-		limited, cancel := context.WithTimeout(ctx, tables.Timeout)
+		limited, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 		defer cancel()
 		wait, err := e.fireSchedules(limited)
 		if wake = time.Now().Add(wait); err != nil && ctx.Err() == nil {
@@ -124,14 +127,14 @@ func (e *Engine) scheduleJob(r *run) job {
 
 // fireSchedules returns how long it is until the next tick, by the database's clock.
 func (e *Engine) fireSchedules(ctx context.Context) (wait time.Duration, err error) {
-	rows, now, err := e.store.Schedules(ctx)
+	rows, now, err := move.Schedules(ctx, e.store)
 	wait = recheckEvery
 	for _, row := range rows {
 		if !slices.ContainsFunc(e.cfg.Schedules, func(s Schedule) bool { return s.Name == row.Name }) {
 			continue
 		}
 		if wait = min(wait, row.NextAt.Sub(now)); row.NextAt <= now {
-			messages, failed := e.store.Fire(ctx, row.Name, func(due *tables.Schedule, now tables.Time) ([]*tables.Message, error) {
+			messages, failed := move.Fire(ctx, e.store, row.Name, func(due *move.Schedule, now sqldb.Time) ([]*move.Draft, error) {
 				return e.ticks(ctx, due, now.Std())
 			})
 			e.announce(dueStreams(messages))
@@ -142,7 +145,7 @@ func (e *Engine) fireSchedules(ctx context.Context) (wait time.Duration, err err
 }
 
 // ticks returns the messages of a due schedule, and moves its times on.
-func (e *Engine) ticks(ctx context.Context, row *tables.Schedule, now time.Time) ([]*tables.Message, error) {
+func (e *Engine) ticks(ctx context.Context, row *move.Schedule, now time.Time) ([]*move.Draft, error) {
 	s, err := storedSchedule(*row)
 	if err != nil {
 		return nil, err
@@ -154,14 +157,14 @@ func (e *Engine) ticks(ctx context.Context, row *tables.Schedule, now time.Time)
 	var payloads []handlers.Payload
 	for _, tick := range next.due(row.NextAt.Std(), now) {
 		if !s.SkipMissed || now.Sub(tick) <= missedAfter {
-			payloads, row.LastAt = append(payloads, s.message(tick)), tables.At(tick)
+			payloads, row.LastAt = append(payloads, s.message(tick)), sqldb.At(tick)
 		}
 	}
 	following := next(now)
 	if following.IsZero() {
 		return nil, fmt.Errorf("schedule %q has no tick in the next five years", s.Name)
 	}
-	row.NextAt = tables.At(following)
+	row.NextAt = sqldb.At(following)
 	drafts, err := e.draft(ctx, nil, payloads, nil)
 	return rowsOf(drafts), err
 }
@@ -174,7 +177,7 @@ type ScheduleStats struct {
 }
 
 func (e *Engine) scheduleStats(ctx context.Context) (stats []ScheduleStats, err error) {
-	rows, _, err := e.store.Schedules(ctx)
+	rows, _, err := move.Schedules(ctx, e.store)
 	for _, row := range rows {
 		s, bad := storedSchedule(row)
 		stats, err = append(stats, ScheduleStats{s, row.LastAt.OrZero(), row.NextAt.Std()}), errors.Join(err, bad)

@@ -44,7 +44,7 @@ func TestManyMigrateAtOnce(t *testing.T) {
 			})
 		}
 		group.Wait()
-		require.Equal(t, []int{1, 1, 10}, []int{r.count("ack_migration"), r.count("ack_lane WHERE ack >= 100"), r.count("ack_node")})
+		require.Equal(t, []int{2, 1, 10}, []int{r.count("ack_migration"), r.count("ack_lane WHERE ack >= 100"), r.count("ack_node")})
 	})
 }
 
@@ -62,14 +62,14 @@ func TestNewerSchemaRunsIfItOnlyAddedThings(t *testing.T) {
 		for _, table := range []string{"ack_message", "ack_history", "ack_node", "ack_binding"} {
 			r.exec("ALTER TABLE " + table + " ADD COLUMN added INT NOT NULL DEFAULT 0")
 		}
-		r.exec("INSERT INTO ack_migration (version, min_version) VALUES (2, 1)")
+		r.exec("INSERT INTO ack_migration (version, min_version) VALUES (3, 1)")
 		n := r.node(engine.Config{}, on("points", failOnce), on("sms", succeed))
 		require.NoError(r, n.Migrate(r.Context()))
 		n.start()
 		r.publish(OrderPaid{})
 		r.awaitDone(2)
 
-		r.exec("INSERT INTO ack_migration (version, min_version) VALUES (3, 3)")
+		r.exec("INSERT INTO ack_migration (version, min_version) VALUES (4, 4)")
 		require.ErrorContains(r, r.node(engine.Config{}).Start(r.Context()), "upgrade acktable")
 	})
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/acktable/acktable/tables/report"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -27,9 +29,9 @@ const (
 	Waiting   State = "waiting"   // in a Search, any of the next five
 	Due       State = "due"       // ready, and not claimed
 	Running   State = "running"   // claimed by a node
-	Scheduled State = "scheduled" // delayed, and not yet due
-	Retrying  State = "retrying"  // due later, after a failure or a snooze, or in a retired queue
-	Blocked   State = "blocked"   // behind an earlier message with its key, in an ordered queue
+	Scheduled State = "scheduled" // delayed or snoozed, and not yet due
+	Retrying  State = "retrying"  // due later, after a failure
+	Blocked   State = "blocked"   // behind another message with its business key or its unique key
 )
 
 // The outcomes in history.
@@ -65,7 +67,7 @@ type Message struct {
 	PublishedAt, DueAt, ExpiresAt, FinishedAt time.Time
 }
 
-func messageOf(r tables.Row, queue string, state State) Message {
+func messageOf(r *tables.Message, queue string, state State) Message {
 	m := Message{
 		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state, Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
 		Body: r.Body, Size: r.Size, Key: r.Key, Remark: r.Remark, Priority: r.Priority,
@@ -107,7 +109,7 @@ func (e *Engine) Search(ctx context.Context, s Search) (Page, error) {
 	}
 	var page Page
 	for {
-		found, next, err := e.store.Search(ctx, q)
+		found, next, err := report.Find(ctx, e.store, q)
 		if err != nil {
 			return Page{}, failure("search", err)
 		}
@@ -116,7 +118,7 @@ func (e *Engine) Search(ctx context.Context, s Search) (Page, error) {
 				f.Queues = []string{s.Queue}
 			}
 			for _, queue := range append(f.Queues, "")[:max(len(f.Queues), 1)] {
-				page.Messages = append(page.Messages, messageOf(f.Row, queue, State(f.State)))
+				page.Messages = append(page.Messages, messageOf(f.Message, queue, State(f.State)))
 			}
 		}
 		if next != nil {
@@ -129,7 +131,7 @@ func (e *Engine) Search(ctx context.Context, s Search) (Page, error) {
 	}
 }
 
-func (s Search) query(maxBody int) (q tables.Search, err error) {
+func (s Search) query(maxBody int) (q report.Search, err error) {
 	if err := inRange("Limit", s.Limit, largestPage); err != nil {
 		return q, err
 	}
@@ -173,7 +175,7 @@ type ErrorGroup struct {
 // ErrorGroups returns the 100 largest groups among the latest 10,000 dead letters, and whether
 // there are dead letters beyond those.
 func (e *Engine) ErrorGroups(ctx context.Context) (groups []ErrorGroup, more bool, err error) {
-	rows, more, err := e.store.ErrorGroups(ctx, defaultPage)
+	rows, more, err := report.ErrorGroups(ctx, e.store, defaultPage)
 	for _, g := range rows {
 		groups = append(groups, ErrorGroup{g.Queue, g.Error, g.Count, g.Last.Std()})
 	}

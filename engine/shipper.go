@@ -7,13 +7,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // shipper gathers the messages published during one commit into the next INSERT. It
 // uses no timer, so a lone publisher waits for nothing.
 type shipper struct {
-	insert func(context.Context, []*tables.Message) error
+	insert func(context.Context, []*move.Draft) error
 
 	mu       sync.Mutex
 	open     *shipment // not yet under way
@@ -24,7 +26,7 @@ type shipper struct {
 
 // shipment is messages that commit together.
 type shipment struct {
-	messages []*tables.Message
+	messages []*move.Draft
 	waiters  int
 	cancel   context.CancelFunc // set once it is under way
 	done     chan struct{}
@@ -34,14 +36,14 @@ type shipment struct {
 // Above this size a message gains nothing by sharing a commit, and would delay others.
 const shareBytes = 64 << 10
 
-func (sh *shipper) send(ctx context.Context, m *tables.Message) error {
+func (sh *shipper) send(ctx context.Context, m *move.Draft) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	if len(m.Body) > shareBytes {
-		ctx, cancel := context.WithTimeout(ctx, tables.Timeout)
+		ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 		defer cancel()
-		return sh.insert(ctx, []*tables.Message{m})
+		return sh.insert(ctx, []*move.Draft{m})
 	}
 	sh.mu.Lock()
 	if sh.open == nil {
@@ -67,12 +69,12 @@ func (sh *shipper) send(ctx context.Context, m *tables.Message) error {
 
 // withdraw takes a message out of a shipment that has not left. One that has is
 // cancelled when nobody waits for it any more.
-func (sh *shipper) withdraw(s *shipment, m *tables.Message) {
+func (sh *shipper) withdraw(s *shipment, m *move.Draft) {
 	sh.mu.Lock()
 	defer sh.mu.Unlock()
 	s.waiters--
 	if s.cancel == nil {
-		s.messages = slices.DeleteFunc(s.messages, func(other *tables.Message) bool { return other == m })
+		s.messages = slices.DeleteFunc(s.messages, func(other *move.Draft) bool { return other == m })
 	} else if s.waiters == 0 {
 		s.cancel()
 	}
@@ -88,7 +90,7 @@ func (sh *shipper) flush() {
 			sh.mu.Unlock()
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), tables.Timeout)
+		ctx, cancel := context.WithTimeout(context.Background(), sqldb.Timeout)
 		s.cancel = cancel
 		sh.mu.Unlock()
 

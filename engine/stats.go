@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/report"
+
 	"github.com/acktable/acktable/tables"
 )
 
@@ -70,11 +72,11 @@ type NodeStats struct {
 // Stats takes a snapshot, in a time that does not grow with the backlog. It works whether
 // or not the engine is started.
 func (e *Engine) Stats(ctx context.Context) (Stats, error) {
-	survey, err := e.store.Survey(ctx)
+	survey, err := report.TakeSurvey(ctx, e.store)
 	if err != nil {
 		return Stats{}, failure("stats", err)
 	}
-	census, err := e.store.Census(ctx, survey.Streams)
+	census, err := report.TakeCensus(ctx, e.store, survey.Streams)
 	if err != nil {
 		return Stats{}, failure("stats", err)
 	}
@@ -89,7 +91,7 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 	return stats, failure("stats", err)
 }
 
-func (c Counts) plus(t tables.Tally) Counts {
+func (c Counts) plus(t report.Tally) Counts {
 	*map[tables.State]*int{
 		tables.Due: &c.Due, tables.Running: &c.Running, tables.Scheduled: &c.Scheduled, tables.Retrying: &c.Retrying, tables.Blocked: &c.Blocked,
 	}[t.State] += t.Count
@@ -97,7 +99,7 @@ func (c Counts) plus(t tables.Tally) Counts {
 	return c
 }
 
-func queueStats(survey tables.Survey, census tables.Census) (stats []QueueStats) {
+func queueStats(survey report.Survey, census report.Census) (stats []QueueStats) {
 	counts, dead := map[string]Counts{}, map[string]int{}
 	for _, queue := range survey.Bindings.Queues() {
 		counts[queue] = Counts{}
@@ -119,7 +121,7 @@ func queueStats(survey tables.Survey, census tables.Census) (stats []QueueStats)
 	return stats
 }
 
-func laneStats(survey tables.Survey, census tables.Census) (stats []LaneStats) {
+func laneStats(survey report.Survey, census report.Census) (stats []LaneStats) {
 	counts := map[int]Counts{0: {}, tables.RetryOffset: {}}
 	for _, base := range survey.Lanes {
 		counts[base] = Counts{}
@@ -146,18 +148,18 @@ func laneStats(survey tables.Survey, census tables.Census) (stats []LaneStats) {
 	return stats
 }
 
-func (e *Engine) routeStats(survey tables.Survey, tallies []tables.Tally) (stats []RouteStats) {
+func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats []RouteStats) {
 	routes := map[string]*RouteStats{}
 	route := func(tableName string) *RouteStats {
 		if routes[tableName] == nil {
-			routes[tableName] = &RouteStats{TableName: tableName, Queues: survey.Bindings[tableName]}
+			routes[tableName] = &RouteStats{TableName: tableName, Queues: survey.Bindings.Match(tableName)}
 			if lane := cmp.Or(e.laneOf[tableName], survey.LaneOf[tableName]); lane != "" {
 				routes[tableName].Lanes = []string{lane}
 			}
 		}
 		return routes[tableName]
 	}
-	for tableName := range survey.Bindings {
+	for _, tableName := range survey.Bindings.AllTableNames() {
 		route(tableName)
 	}
 	for tableName := range e.laneOf {
@@ -180,7 +182,7 @@ func (e *Engine) routeStats(survey tables.Survey, tallies []tables.Tally) (stats
 	return stats
 }
 
-func nodeStats(survey tables.Survey) (stats []NodeStats) {
+func nodeStats(survey report.Survey) (stats []NodeStats) {
 	for _, node := range survey.Nodes {
 		n := NodeStats{Name: node.Name, Queues: node.Serves.Bindings.Queues()}
 		for _, poller := range node.Serves.Pollers {

@@ -6,16 +6,17 @@ import (
 	"errors"
 	"fmt"
 
-	"gorm.io/gorm"
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
 
-	"github.com/acktable/acktable/tables"
+	"gorm.io/gorm"
 )
 
 // WrapTx presents a database/sql transaction as the *gorm.DB that PublishTx takes.
 // The caller still commits or rolls back tx.
 func (e *Engine) WrapTx(tx *sql.Tx) *gorm.DB { return e.store.Wrap(context.Background(), tx) }
 
-func transactionOf(tx *gorm.DB) (tables.Executor, error) {
+func transactionOf(tx *gorm.DB) (sqldb.Executor, error) {
 	if tx == nil || tx.Statement == nil {
 		return nil, errors.New("the transaction is nil")
 	}
@@ -34,10 +35,10 @@ func transactionOf(tx *gorm.DB) (tables.Executor, error) {
 
 // enter returns a caller's transaction, once this process is known to belong to the database.
 // It asks through tx, since the pool may have nothing left.
-func (e *Engine) enter(ctx context.Context, tx *gorm.DB) (tables.Executor, error) {
+func (e *Engine) enter(ctx context.Context, tx *gorm.DB) (sqldb.Executor, error) {
 	conn, err := transactionOf(tx)
 	if err == nil && !e.prepared.Load() && !e.pinned.Load() {
-		if err = e.store.CheckEnvironmentIn(ctx, conn, e.cfg.Environment); err == nil {
+		if err = admin.CheckEnvironmentIn(ctx, e.store, conn, e.cfg.Environment); err == nil {
 			e.pinned.Store(true)
 		}
 	}

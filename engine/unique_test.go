@@ -29,7 +29,7 @@ func (r *rig) requireRepeat(key, of string) {
 	require.Equal(r, of, uid)
 }
 
-func TestUniqueHoldsWhileAnyQueueIsPending(t *testing.T) {
+func TestUniqueHoldsUntilAQueueTakesItAndInItsWindow(t *testing.T) {
 	each(t, func(r *rig) {
 		first, repeat := r.publishUnique("A1", 0)
 		require.False(r, repeat)
@@ -38,7 +38,6 @@ func TestUniqueHoldsWhileAnyQueueIsPending(t *testing.T) {
 		g := r.gate()
 		r.start(noRetry, on("points", returning(errors.New("no"))), on("sms", g.wait))
 		r.awaitCount(1, "ack_history")
-		r.requireRepeat("A1", first)
 		g.open()
 		r.awaitCount(2, "ack_history")
 
@@ -87,7 +86,7 @@ func TestUniqueBetweenTwoTransactions(t *testing.T) {
 			first, second := r.begin(), r.begin()
 			var n int64
 			require.NoError(r, second.Table("ack_message").Count(&n).Error) // its snapshot is older than the first message
-			firstUID, err := r.pub.PublishTx(r.Context(), first, Receipt{key}, engine.WithUnique(key, 0))
+			firstUID, err := r.pub.PublishTx(r.Context(), first, Receipt{key}, engine.WithUnique(key, time.Hour))
 			require.NoError(r, err)
 			var ending sync.WaitGroup
 			ending.Go(func() {
@@ -99,7 +98,7 @@ func TestUniqueBetweenTwoTransactions(t *testing.T) {
 				}
 			})
 			var repeat bool
-			uid, err := r.pub.PublishTx(r.Context(), second, Receipt{key}, engine.WithUnique(key, 0), engine.ReportRepeat(&repeat))
+			uid, err := r.pub.PublishTx(r.Context(), second, Receipt{key}, engine.WithUnique(key, time.Hour), engine.ReportRepeat(&repeat))
 			ending.Wait()
 			require.NoError(r, err)
 			require.Equal(r, [2]bool{commits, commits}, [2]bool{repeat, uid == firstUID})
@@ -113,8 +112,9 @@ func TestUniqueBetweenTwoTransactions(t *testing.T) {
 
 func TestConcurrentUniquePublishesStoreOne(t *testing.T) {
 	each(t, func(r *rig) {
-		r.publishUnique("A1", 0)
-		r.exec("DELETE FROM ack_message") // so the key is stored, and free
+		r.publishUnique("A1", time.Hour)
+		r.exec("DELETE FROM ack_message")
+		r.exec("UPDATE ack_unique SET window_ends_at = 1") // so the key is stored, and free
 		var (
 			callers sync.WaitGroup
 			uids    recorder[string]
@@ -122,7 +122,7 @@ func TestConcurrentUniquePublishesStoreOne(t *testing.T) {
 		for range 10 {
 			callers.Go(func() {
 				assert.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
-					uid, err := r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithUnique("A1", 0))
+					uid, err := r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithUnique("A1", time.Hour))
 					uids.add(uid)
 					return err
 				}))

@@ -5,9 +5,11 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
+
+	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Catalogue is which queues exist, and what they are bound to.
@@ -16,31 +18,20 @@ type Catalogue struct {
 	Queues   Queues
 }
 
-// Bindings maps each routing key to its queues.
-type Bindings map[string][]string
-
-// Queues lists the queues that are bound to anything, in order.
-func (b Bindings) Queues() []string {
-	queues := slices.Concat(slices.Collect(maps.Values(b))...)
-	slices.Sort(queues)
-	return slices.Compact(queues)
-}
-
-// TableNames lists the routing keys that a queue is bound to, in order.
-func (b Bindings) TableNames(queue string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(b)), func(name string) bool { return !slices.Contains(b[name], queue) })
-}
-
-// of lists the queues that an unrouted message is still to reach.
-func (c Catalogue) of(m *Message) []string {
-	if m.SkipQueues == "" {
-		return c.Bindings[m.TableName]
+// Of lists the queues that a message is still to reach.
+func (c Catalogue) Of(m *Message) []string {
+	if m.Queue != "" {
+		return []string{c.Queues.Current(m.Queue)}
 	}
-	skipped := mapped(m.skipped(), c.Queues.Current)
-	return slices.DeleteFunc(slices.Clone(c.Bindings[m.TableName]), func(queue string) bool { return slices.Contains(skipped, queue) })
+	if m.SkipQueues == "" {
+		return c.Bindings.Match(m.TableName)
+	}
+	skipped := each.Map(m.Skipped(), c.Queues.Current)
+	return slices.DeleteFunc(slices.Clone(c.Bindings.Match(m.TableName)), func(queue string) bool { return slices.Contains(skipped, queue) })
 }
 
-func (m *Message) skipped() (queues []string) {
+// Skipped lists the queues that an unrouted message is withdrawn from.
+func (m *Message) Skipped() (queues []string) {
 	_ = json.Unmarshal([]byte(m.SkipQueues), &queues) // none if it is empty
 	return queues
 }
@@ -97,32 +88,19 @@ func (qs Queues) Names(name string) []string {
 	return names
 }
 
-// catalogue reads the bindings of every routing key if it is given none.
-func (x session) catalogue(tableNames []string) (c Catalogue, err error) {
-	if c.Bindings, err = x.bindings(tableNames); err == nil {
-		c.Queues, err = x.queues()
+// ReadCatalogue reads the bindings of every routing key if it is given none.
+func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error) {
+	if c.Bindings, err = readBindings(x, tableNames); err == nil {
+		c.Queues, err = ReadQueues(x)
 	}
 	return c, err
 }
 
-func (x session) bindings(tableNames []string) (Bindings, error) {
-	st := x.sql("SELECT {table_name}, {queue} FROM ack_binding WHERE retired = 0")
-	if tableNames != nil {
-		st.add(" AND table_name ?", oneOf(tableNames))
-	}
-	bindings := Bindings{}
-	return bindings, st.add(" ORDER BY table_name, queue").each(func(rows *sql.Rows) error {
-		var tableName, queue string
-		err := rows.Scan(&tableName, &queue)
-		bindings[tableName] = append(bindings[tableName], queue)
-		return err
-	})
-}
-
-func (x session) queues() (Queues, error) {
+// ReadQueues reads the queues that differ from the default.
+func ReadQueues(x sqldb.Session) (Queues, error) {
 	queues := Queues{}
-	return queues, x.sql(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per FROM ack_queue
-		WHERE keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0`).each(func(rows *sql.Rows) error {
+	return queues, x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per FROM ack_queue
+		WHERE keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0`).Each(func(rows *sql.Rows) error {
 		var q Queue
 		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per)
 		q.Per *= time.Microsecond
@@ -131,21 +109,55 @@ func (x session) queues() (Queues, error) {
 	})
 }
 
-// mustExist returns the queue that has or had a name, or an error that lists the others.
-func (x session) mustExist(c Catalogue, name string) (Queue, error) {
+// MustExist returns the queue that has or had a name, or an error that lists the others.
+func MustExist(x sqldb.Session, c Catalogue, name string) (Queue, error) {
 	if err := CheckName("the queue name", name); err != nil {
 		return Queue{}, err
 	}
-	found, err := x.sql("SELECT {name} FROM ack_queue WHERE name = ?", name).texts()
+	found, err := x.SQL("SELECT {name} FROM ack_queue WHERE name = ?", name).Texts()
 	if err == nil && len(found) == 0 {
 		err = fmt.Errorf("there is no queue %q; the queues are %.2000s, each from the first Start of its handler", name, fmt.Sprintf("%q", c.Bindings.Queues()))
 	}
 	return c.Queues.Get(name), err
 }
 
-// lockQueues takes the rows that serialise a queue's ordering, limits and backfill, and
-// reports whether it got them all. how is {locked} or {skip locked}.
-func (x session) lockQueues(names []string, how string) (bool, error) {
-	got, err := x.sql("SELECT {name} FROM ack_queue WHERE name ? ORDER BY name "+how, oneOf(names)).texts()
+// LockQueues takes the rows that serialise a queue's order, limits, unique keys and backfill, and
+// reports whether it got them all.
+func LockQueues(x sqldb.Session, names []string, how sqldb.Locking) (bool, error) {
+	got, err := x.SQL("SELECT {name} FROM ack_queue WHERE name ? ORDER BY name"+string(how), sqldb.OneOf(names)).Texts()
 	return len(got) == len(names), err
+}
+
+// Ordered returns those of the queues that are.
+func (c Catalogue) Ordered(queues []string) []string {
+	return slices.DeleteFunc(slices.Clone(queues), func(name string) bool { return c.Queues[name].Order == "" })
+}
+
+// Keyspace returns the name under which a scope's idempotency keys are stored, in a transaction that will write.
+func Keyspace(x sqldb.Session, scope string) (string, error) {
+	if err := x.BeginByWriting(); err != nil {
+		return "", err
+	}
+	queues, err := ReadQueues(x)
+	return queues.Get(scope).Keyspace, err
+}
+
+// Linked returns the routing keys and ordered queues that a routing key's order depends on.
+func (c Catalogue) Linked(tableName string) (tableNames, queues []string) {
+	tableNames = []string{tableName}
+	for i := 0; i < len(tableNames); i++ {
+		for _, queue := range c.Ordered(c.Bindings.Match(tableNames[i])) {
+			if slices.Contains(queues, queue) {
+				continue
+			}
+			queues = append(queues, queue)
+			for _, name := range c.Bindings.TableNames(queue) {
+				if !slices.Contains(tableNames, name) {
+					tableNames = append(tableNames, name)
+				}
+			}
+		}
+	}
+	slices.Sort(queues)
+	return tableNames, queues
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 const mostIDs = 10_000
@@ -21,10 +23,10 @@ type Filter struct {
 	Progress                          func(done int)
 }
 
-// pinpoints reports whether an index leads straight to the filter's rows.
-func (f Filter) pinpoints() bool { return f.IDs != nil || f.UID != "" || f.Key != "" }
+// Pinpoints reports whether an index leads straight to the filter's rows.
+func (f Filter) Pinpoints() bool { return f.IDs != nil || f.UID != "" || f.Key != "" }
 
-func (f Filter) check() error {
+func (f Filter) Check() error {
 	if f.Limit < 0 {
 		return fmt.Errorf("the filter's Limit is %d; it must not be negative", f.Limit)
 	}
@@ -37,54 +39,54 @@ func (f Filter) check() error {
 		CheckText("the filter's error", f.Error, MaxError*len(wildcard)))
 }
 
-// checkForChange is for the changes that take where's word for a match.
-func (f Filter) checkForChange() error {
-	if f.hasPattern() {
+// CheckForChange is for the changes that take where's word for a match.
+func (f Filter) CheckForChange() error {
+	if f.HasPattern() {
 		return fmt.Errorf("the filter's error has %s, which only a search, replay or discard understands; give one error's exact text", wildcard)
 	}
-	return f.checkNotBlank()
+	return f.CheckNotBlank()
 }
 
-// checkNotBlank also refuses a filter that was left blank.
-func (f Filter) checkNotBlank() error {
-	if !f.All && !f.pinpoints() && f.Queue+f.TableName+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
+// CheckNotBlank also refuses a filter that was left blank.
+func (f Filter) CheckNotBlank() error {
+	if !f.All && !f.Pinpoints() && f.Queue+f.TableName+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
 		return errors.New("the filter is empty; set All to mean every message")
 	}
-	return f.check()
+	return f.Check()
 }
 
-func (f Filter) report(done int) {
+func (f Filter) Report(done int) {
 	if f.Progress != nil {
 		f.Progress(done)
 	}
 }
 
-// resolve reads the catalogue, and gives the filter its queue's current name.
-func (x session) resolve(f *Filter) (Catalogue, error) {
-	c, err := x.catalogue(nil)
+// Resolve reads the catalogue, and gives the filter its queue's current name.
+func Resolve(x sqldb.Session, f *Filter) (Catalogue, error) {
+	c, err := ReadCatalogue(x, nil)
 	if err == nil && f.Queue != "" {
 		var q Queue
-		q, err = x.mustExist(c, f.Queue)
+		q, err = MustExist(x, c, f.Queue)
 		f.Queue = q.Name
 	}
 	return c, err
 }
 
-// where adds the filter's tests, each after an AND. Its times are those of the publish in
+// Where adds the filter's tests, each after an AND. Its times are those of the publish in
 // ack_message, and of the finish in ack_history.
-func (st *statement) where(t table, c Catalogue, f Filter) *statement {
+func Where(st *sqldb.Statement, t sqldb.Table, c Catalogue, f Filter) *sqldb.Statement {
 	if f.IDs != nil {
-		st.add(" AND ?", t.has(NewIDs(append(slices.Clone(f.IDs), 0)))) // a set must not be empty
+		st.Add(" AND ?", t.Has(sqldb.NewIDs(append(slices.Clone(f.IDs), 0)))) // a set must not be empty
 	}
 	if f.Queue != "" {
-		st.add(" AND (queue ?", oneOf(c.Queues.Names(f.Queue)))
-		if bound := c.Bindings.TableNames(f.Queue); t == messageTable && len(bound) > 0 {
-			st.add(" OR queue = '' AND table_name ?", oneOf(bound))
+		st.Add(" AND (queue ?", sqldb.OneOf(c.Queues.Names(f.Queue)))
+		if bound := c.Bindings.TableNames(f.Queue); t == MessageTable && len(bound) > 0 {
+			st.Add(" OR queue = '' AND table_name ?", sqldb.OneOf(bound))
 		}
-		st.raw(")")
+		st.Raw(")")
 	}
-	if f.hasPattern() {
-		st.add(" AND error LIKE ? ESCAPE '!'", asLike.Replace(f.Error))
+	if f.HasPattern() {
+		st.Add(" AND error LIKE ? ESCAPE '!'", asLike.Replace(f.Error))
 		f.Error = ""
 	}
 	for _, field := range []struct{ test, value string }{
@@ -94,14 +96,14 @@ func (st *statement) where(t table, c Catalogue, f Filter) *statement {
 		{" AND error = ?", f.Error},
 	} {
 		if field.value != "" {
-			st.add(field.test, field.value)
+			st.Add(field.test, field.value)
 		}
 	}
 	if !f.Since.IsZero() {
-		st.add(" AND "+t.time+" >= ?", At(f.Since))
+		st.Add(" AND "+t.Time+" >= ?", sqldb.At(f.Since))
 	}
 	if !f.Until.IsZero() {
-		st.add(" AND "+t.time+" < ?", At(f.Until))
+		st.Add(" AND "+t.Time+" < ?", sqldb.At(f.Until))
 	}
 	return st
 }

@@ -1,6 +1,17 @@
+// Package tables holds the engine's rows, and the reads that its three jobs share: package move takes messages from
+// their publish to history, admin changes them for operators, and report counts and finds them.
+//
+// All are internal to acktable: applications import engine and handlers, and nothing here is kept compatible
+// between releases.
 package tables
 
-import "time"
+import (
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"github.com/acktable/acktable/tables/sqldb"
+)
 
 // The widths of the text columns, in characters.
 const (
@@ -29,33 +40,9 @@ func PollerOf(ack int) int {
 	return base + RetryOffset
 }
 
-// Time is microseconds since 1970 by the database's clock. In a message to insert,
-// zero leaves the column's default and a negative value comes from [FromNow].
-type Time int64
-
-// At converts t.
-func At(t time.Time) Time { return Time(max(t.UnixMicro(), 1)) }
-
-// FromNow is a time that the database works out on insert.
-func FromNow(d time.Duration) Time { return Time(-max(d.Microseconds(), 1)) }
-
-// Std converts t.
-func (t Time) Std() time.Time { return time.UnixMicro(int64(t)).UTC() }
-
-// OrZero is Std for a column in which zero means never.
-func (t Time) OrZero() time.Time {
-	if t == 0 {
-		return time.Time{}
-	}
-	return t.Std()
-}
-
-// Sub returns the time from u to t, which saturates instead of overflowing.
-func (t Time) Sub(u Time) time.Duration { return t.Std().Sub(u.Std()) }
-
-// Message is a row of ack_message.
+// Message is a row of ack_message or of ack_history.
 type Message struct {
-	ID        int64
+	ID        int64 // in history, the hisid
 	UID       string
 	TableName string
 	Body      string
@@ -63,18 +50,47 @@ type Message struct {
 	Remark    string
 	Ack       int
 	Key       string
+	UniqueKey string
 	Headers   string // a JSON object of strings, or empty
 	Priority  int
-	CreatedAt Time
-	DueAt     Time
-	ExpiresAt Time   // zero for never
-	Queue     string // empty until the row belongs to one queue
+	CreatedAt sqldb.Time
+	ExpiresAt sqldb.Time // zero for never
+	Queue     string     // empty until the row belongs to one queue
 	Attempts  int
-	Crashes   int
+	Error     string // the last
 
+	// Only in ack_message.
+	DueAt      sqldb.Time
+	WaitsFor   Reason
+	Crashes    int
 	SkipQueues string // a JSON list of the queues that an unrouted row is withdrawn from
 
-	Unique *Unique // only in a message to publish
+	// Only in history.
+	Outcome    Outcome
+	FinishedAt sqldb.Time
+
+	Hold
+}
+
+// Hold is what a claim has learnt about a message that it took.
+type Hold struct {
+	ClaimedAt sqldb.Time
+	Ordered   bool   // it holds its business key in an ordered queue
+	Share     string // names its unique key in the node's [Shares], until its handler returns
+}
+
+// CopyFor returns the message as another queue gets it.
+func (m *Message) CopyFor(queue string) *Message {
+	c := *m
+	c.Queue, c.Attempts, c.Crashes, c.WaitsFor = queue, 0, 0, ""
+	return &c
+}
+
+// Afresh returns the message as a new one of its lane, due now.
+func (m *Message) Afresh() *Message {
+	c := *m
+	c.Ack, c.DueAt = c.Ack-c.Ack%LaneWidth, 0
+	return &c
 }
 
 // Stream names the rows that one seek in the poll index finds in due order.
@@ -103,3 +119,14 @@ const (
 	Cancelled Outcome = "cancelled"
 	Discarded Outcome = "discarded"
 )
+
+// TooLarge is the error for a body over the size limit.
+func TooLarge(size, limit int) error {
+	return fmt.Errorf("the body has %d bytes, over the limit of %d (MaxBodyBytes)", size, limit)
+}
+
+// NewUID returns a UUIDv7.
+func NewUID() string { return uuid.Must(uuid.NewV7()).String() }
+
+// Outcomes lists the values of ack_history.outcome.
+var Outcomes = []Outcome{Done, Duplicate, Dead, Expired, Cancelled, Discarded}

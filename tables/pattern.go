@@ -5,9 +5,9 @@ import "strings"
 // wildcard stands for an id or a number in the pattern of an error.
 const wildcard = "<*>"
 
-// patternOf replaces each ASCII word that has a digit. Such a word runs on through a point,
+// PatternOf replaces each ASCII word that has a digit. Such a word runs on through a point,
 // comma or colon before another digit, as in an amount or an address.
-func patternOf(text string) string {
+func PatternOf(text string) string {
 	digit := func(i int) bool { return i < len(text) && '0' <= text[i] && text[i] <= '9' }
 	var pattern strings.Builder
 	for start, end := 0, 0; start < len(text); start = end {
@@ -30,14 +30,14 @@ func patternOf(text string) string {
 	return pattern.String()
 }
 
-// hasPattern reports whether the filter's Error is a pattern. SQLite has no regular
+// HasPattern reports whether the filter's Error is a pattern. SQLite has no regular
 // expressions, so SQL only narrows the rows down, and admits decides.
-func (f Filter) hasPattern() bool {
-	return strings.Contains(f.Error, wildcard) && patternOf(f.Error) == f.Error
+func (f Filter) HasPattern() bool {
+	return strings.Contains(f.Error, wildcard) && PatternOf(f.Error) == f.Error
 }
 
-// admits completes the tests of where, given a row's error.
-func (f Filter) admits(text string) bool { return !f.hasPattern() || patternOf(text) == f.Error }
+// Admits completes the tests of where, given a row's error.
+func (f Filter) Admits(text string) bool { return !f.HasPattern() || PatternOf(text) == f.Error }
 
 // asLike turns a pattern into one for LIKE ... ESCAPE '!'.
 var asLike = strings.NewReplacer(wildcard, "%", "%", "!%", "_", "!_", "!", "!!")

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/tables"
 )
@@ -13,11 +16,11 @@ import (
 // withStoredLanes returns a target whose config also has the lanes that the database has for
 // routing keys, where it gives those keys none. So it publishes and polls as the application does.
 func (t target) withStoredLanes(ctx context.Context) (target, error) {
-	store, err := tables.New(t.db, t.cfg.Prefix)
+	store, err := sqldb.Open(t.db, t.cfg.Prefix)
 	if err != nil {
 		return t, err
 	}
-	stored, err := store.LaneOf(ctx)
+	stored, err := admin.StoredLaneOf(ctx, store)
 	if err != nil {
 		return t, err
 	}
@@ -39,11 +42,11 @@ func (t target) withStoredLanes(ctx context.Context) (target, error) {
 
 // checkLanesExist keeps a misspelt name in the config from becoming a lane that nobody polls.
 func (t target) checkLanesExist(ctx context.Context) error {
-	store, err := tables.New(t.db, t.cfg.Prefix)
+	store, err := sqldb.Open(t.db, t.cfg.Prefix)
 	if err != nil {
 		return err
 	}
-	_, err = store.Allocate(ctx, func(stored tables.Lanes) (tables.Lanes, error) {
+	_, err = admin.Allocate(ctx, store, func(stored tables.Lanes) (tables.Lanes, error) {
 		for _, lane := range t.cfg.Lanes {
 			if stored[lane.Name] == 0 {
 				return nil, fmt.Errorf("the config has lane %q, but the database's special lanes are %q; to add it, run migrate with this config",

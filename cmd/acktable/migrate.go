@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/spf13/cobra"
+	"github.com/acktable/acktable/tables/sqldb"
 
-	"github.com/acktable/acktable/tables"
+	"github.com/spf13/cobra"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -38,7 +38,7 @@ func (a *app) printDDL(database string) error {
 	if err != nil {
 		return err
 	}
-	scripts, err := tables.DDL(strings.ToLower(database), s.engine.Prefix)
+	scripts, err := sqldb.DDL(strings.ToLower(database), s.engine.Prefix)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/spf13/cobra"
 
 	"github.com/acktable/acktable/engine"
-	"github.com/acktable/acktable/tables"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // A row gets its time before it commits, so it can turn up behind later ones. Each stretch of
 // time is therefore read at once, soon after, and when no transaction of the engine can be open.
-var tailLags = [...]time.Duration{0, 2 * time.Second, tables.Timeout + 5*time.Second}
+var tailLags = [...]time.Duration{0, 2 * time.Second, sqldb.Timeout + 5*time.Second}
 
 func (a *app) tailCommand() *cobra.Command {
 	var (

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/acktable/acktable/tables/sqldb"
+
 	"github.com/libtnb/sqlite"
 	"github.com/spf13/cobra"
 	"gorm.io/gorm"
@@ -16,7 +18,6 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/internal/connect"
 	"github.com/acktable/acktable/internal/strictyaml"
-	"github.com/acktable/acktable/tables"
 )
 
 // settings is the config file, with the flags applied.
@@ -47,7 +48,7 @@ func (a *app) settings() (s settings, err error) {
 			return s, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	s.engine.Prefix = cmp.Or(a.prefix, s.engine.Prefix, tables.DefaultPrefix)
+	s.engine.Prefix = cmp.Or(a.prefix, s.engine.Prefix, sqldb.DefaultPrefix)
 	s.engine.Environment = cmp.Or(a.environment, a.getenv("ACKTABLE_ENVIRONMENT"), s.engine.Environment)
 	s.engine.Logger = a.logger()
 	return s, nil
@@ -122,7 +123,7 @@ func dial(ctx context.Context, name string, in intent) (*gorm.DB, error) {
 			return nil, fmt.Errorf("%w; `acktable migrate` creates a SQLite database", err)
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, tables.Timeout, errors.New("the database does not answer"))
+	ctx, cancel := context.WithTimeoutCause(ctx, sqldb.Timeout, errors.New("the database does not answer"))
 	defer cancel()
 	return await(ctx, func() (*gorm.DB, error) { return connect.Open(name) })
 }
@@ -150,7 +151,7 @@ func checkPin(ctx context.Context, db *gorm.DB, in intent, cfg engine.Config) er
 	if in == examines || in == reads && cfg.Environment == "" {
 		return nil
 	}
-	store, err := tables.New(db, cfg.Prefix)
+	store, err := sqldb.Open(db, cfg.Prefix)
 	if err != nil {
 		return err
 	}

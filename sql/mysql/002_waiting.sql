@@ -1,0 +1,40 @@
+-- acktable, schema version 2, for MySQL.
+-- It only adds things, so processes that know version 1 keep running.
+
+-- +goose Up
+
+-- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
+ALTER TABLE ack_message ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '';
+ALTER TABLE ack_message ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0;
+
+-- The key that a message shares with its repeats.
+ALTER TABLE ack_message ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '';
+
+-- Finds the messages with a unique key, by a digest of that and their routing key.
+CREATE TABLE IF NOT EXISTS ack_repeat (
+  id       BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  digest   VARCHAR(64) NOT NULL,
+  uid      VARCHAR(64) NOT NULL,
+  biz_key  VARCHAR(191) NOT NULL,
+  sweep_at BIGINT NOT NULL,
+  KEY ack_repeat_key (digest, id),
+  KEY ack_repeat_sweep (sweep_at)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
+-- Messages that have left an ordered queue, as JSON, and whose keys a node is still to free.
+CREATE TABLE IF NOT EXISTS ack_recheck (
+  id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  queue      VARCHAR(100) NOT NULL,
+  departures LONGTEXT NOT NULL,
+  node       BIGINT NOT NULL,
+  due_at     BIGINT NOT NULL
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
+CREATE INDEX ack_turn_message ON ack_turn (message_id);
+
+-- A digest of the key, which still finds a resend once Erase has replaced the key.
+ALTER TABLE ack_idempotency ADD COLUMN digest VARCHAR(64);
+CREATE UNIQUE INDEX ack_idempotency_digest ON ack_idempotency (queue, digest);
+
+INSERT IGNORE INTO ack_migration (version, min_version) VALUES (2, 1);

@@ -1,0 +1,40 @@
+-- acktable, schema version 2, for PostgreSQL.
+-- It only adds things, so processes that know version 1 keep running.
+
+-- +goose Up
+
+-- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS waits_for varchar(16) COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS not_before bigint NOT NULL DEFAULT 0;
+
+-- The key that a message shares with its repeats.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+
+-- Finds the messages with a unique key, by a digest of that and their routing key.
+CREATE TABLE IF NOT EXISTS ack_repeat (
+  id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  digest   varchar(64) COLLATE "C" NOT NULL,
+  uid      varchar(64) COLLATE "C" NOT NULL,
+  biz_key  varchar(191) COLLATE "C" NOT NULL,
+  sweep_at bigint NOT NULL
+);
+CREATE INDEX IF NOT EXISTS ack_repeat_key ON ack_repeat (digest, id);
+CREATE INDEX IF NOT EXISTS ack_repeat_sweep ON ack_repeat (sweep_at);
+
+-- Messages that have left an ordered queue, as JSON, and whose keys a node is still to free.
+CREATE TABLE IF NOT EXISTS ack_recheck (
+  id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  queue      varchar(100) COLLATE "C" NOT NULL,
+  departures text NOT NULL,
+  node       bigint NOT NULL,
+  due_at     bigint NOT NULL
+);
+
+CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id);
+
+-- A digest of the key, which still finds a resend once Erase has replaced the key.
+ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
+CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);
+
+INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

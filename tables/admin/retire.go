@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// Retire ends a queue's bindings, or that of one routing key, for good. The messages that
+// were published before are cancelled, or else given to the queue to drain. It returns how
+// many it cancelled.
+func Retire(ctx context.Context, db *sqldb.DB, queue, tableName string, cancel bool, maxBody int) (cancelled int, err error) {
+	f := tables.Filter{Queue: queue, TableName: tableName}
+	if err := f.Check(); err != nil {
+		return 0, err
+	}
+	err = onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
+		bound, err := x.SQL("SELECT {table_name} FROM ack_binding WHERE queue = ?", q.Name).Texts()
+		if err == nil && tableName != "" && !slices.Contains(bound, tableName) {
+			err = fmt.Errorf("queue %q is not bound to %q, but to %q", queue, tableName, bound)
+		}
+		return err
+	})
+	settle := func() error {
+		if !cancel {
+			return handOver(ctx, db, f, maxBody)
+		}
+		n, err := Cancel(ctx, db, f)
+		cancelled += n.Cancelled
+		return err
+	}
+	unbind := func() error {
+		return onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
+			return x.SQL("UPDATE ack_binding SET retired = 1 WHERE queue = ? AND ? IN ('', table_name)", q.Name, tableName).Exec()
+		})
+	}
+	// The second pass takes what came during the first, and the third what was being routed.
+	for _, step := range []func() error{settle, settle, unbind, settle} {
+		if err == nil {
+			err = step()
+		}
+	}
+	return cancelled, err
+}
+
+// sequenceAll begins a walk by routing the due messages of its queue in order, if that is ordered.
+func sequenceAll(ctx context.Context, db *sqldb.DB, w *walk) error {
+	return sqldb.InBatches(ctx, func(ctx context.Context) (more bool, err error) {
+		err = onQueue(ctx, db, w.Queue, func(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
+			if err := w.begin(x); err != nil {
+				return err
+			}
+			tableNames := c.Bindings.TableNames(q.Name)
+			if q.Order == "" || len(tableNames) == 0 {
+				return nil
+			}
+			step := move.Sequencing{Stream: tables.Stream{TableName: tableNames[0]}, Want: 1, Window: sqldb.BatchRows, MaxBody: w.maxBody}
+			err := move.SequenceIn(x, &step)
+			more = step.Busy || step.More
+			return err
+		})
+		return more, err
+	})
+}
+
+// handOver gives a queue its own row of each message that is not yet routed.
+func handOver(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) error {
+	w := walk{Filter: f, test: " AND queue = ''", maxBody: maxBody}
+	if err := sequenceAll(ctx, db, &w); err != nil {
+		return err
+	}
+	// In an ordered queue that leaves the heads, which have their places, and delayed messages, which get theirs
+	// when they fall due.
+	return w.run(ctx, db, func(x sqldb.Session, s step) error {
+		r := move.NewRouter(x, maxBody)
+		if _, err := tables.LockQueues(x, []string{w.Queue}, sqldb.WaitLock); err != nil {
+			return err
+		}
+		claims, _, err := tables.ReadClaims(x, 0)
+		if err != nil {
+			return err
+		}
+		var shared []move.Withdrawal
+		for _, m := range s.rows {
+			switch queues := s.catalogue.Of(m); {
+			case m.Queue != "" || !slices.Contains(queues, w.Queue):
+			case len(queues) == 1:
+				r.Keep(m, w.Queue)
+			case !claims.IDs.Has(m.ID):
+				r.Copy(m, w.Queue)
+				shared = append(shared, move.Withdrawal{Message: m, Queues: []string{w.Queue}})
+			}
+		}
+		if _, err := r.Flush(); err != nil {
+			return err
+		}
+		return move.Skip(x, shared)
+	}, func() {})
+}

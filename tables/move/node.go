@@ -1,0 +1,117 @@
+package move
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// Join starts a lease under a new node id.
+func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serves) (int64, error) {
+	text, err := json.Marshal(serves)
+	if err != nil {
+		return 0, err
+	}
+	id := rand.Int64N(1<<53) + 1 // exact as a JSON number
+	return id, conn.Write(ctx, func(x sqldb.Session) error {
+		err := x.SQL("INSERT INTO ack_node (id, name, serves, expires_at) VALUES (?, ?, ?, {now} + ?)",
+			id, name, string(text), conn.Lease.Microseconds()).Exec()
+		if err != nil {
+			return err
+		}
+		return x.SQL("INSERT INTO ack_claim (node, ids, shares) VALUES (?, '', '')", id).Exec()
+	})
+}
+
+// Renew extends a lease, even one that has run out, unless it was taken over.
+func Renew(ctx context.Context, conn *sqldb.Conn, node int64) error {
+	return conn.Write(ctx, func(x sqldb.Session) error {
+		found, err := x.SQL("UPDATE ack_node SET expires_at = {now} + ? WHERE id = ?", conn.Lease.Microseconds(), node).Affected()
+		if err == nil && found == 0 {
+			return ErrSuperseded
+		}
+		return err
+	})
+}
+
+// Leave ends a lease. Messages whose handlers still run stay held until it would
+// have run out, and are then freed without a crash being counted.
+func Leave(ctx context.Context, conn *sqldb.Conn, node int64, running sqldb.IDs, shares tables.Shares) error {
+	return conn.Write(ctx, func(x sqldb.Session) error {
+		if len(running) == 0 {
+			return forget(x, node)
+		}
+		if err := x.SQL("UPDATE ack_node SET stopped = 1 WHERE id = ?", node).Exec(); err != nil {
+			return err
+		}
+		return hold(x, node, running, shares)
+	})
+}
+
+func forget(x sqldb.Session, node int64) error {
+	if err := x.SQL("DELETE FROM ack_node WHERE id = ?", node).Exec(); err != nil {
+		return err
+	}
+	return x.SQL("DELETE FROM ack_claim WHERE node = ?", node).Exec()
+}
+
+// Takeover is a node whose lease ran out.
+type Takeover struct {
+	Name     string
+	Stopped  bool // it left in good order
+	Messages int
+}
+
+// TakeOver frees the messages of every other node whose lease has run out.
+func TakeOver(ctx context.Context, conn *sqldb.Conn, self int64) (taken []Takeover, err error) {
+	var expired sqldb.IDs
+	err = conn.Read(ctx, func(x sqldb.Session) error {
+		expired, err = x.SQL("SELECT id FROM ack_node WHERE expires_at < {now} AND id <> ?", self).IDs()
+		return err
+	})
+	for _, node := range expired {
+		var one []Takeover
+		err = conn.Write(ctx, func(x sqldb.Session) error {
+			one, err = takeOver(x, node)
+			return err
+		})
+		if err != nil {
+			break
+		}
+		taken = append(taken, one...)
+	}
+	return taken, err
+}
+
+// takeOver returns nothing if the node has renewed, or another is taking it over.
+func takeOver(x sqldb.Session, node int64) ([]Takeover, error) {
+	var claim string
+	taken, err := sqldb.Collect(x.SQL(`SELECT {name}, stopped, ids FROM ack_node n JOIN ack_claim c ON c.node = n.id
+		WHERE n.id = ? AND expires_at < {now} {skip locked}`, node),
+		func(t *Takeover) []any { return []any{&t.Name, &t.Stopped, &claim} })
+	if err != nil || len(taken) == 0 {
+		return nil, err
+	}
+	held, err := sqldb.ParseIDs(claim)
+	if err != nil {
+		return nil, err
+	}
+	if held, err = x.Lock(tables.MessageTable, held); err != nil {
+		return nil, err
+	}
+	taken[0].Messages = len(held)
+	if !taken[0].Stopped {
+		err := x.Update(tables.MessageTable, held, "crashes = CASE WHEN crashes < 100 THEN crashes + 1 ELSE crashes END")
+		if err != nil {
+			return nil, err
+		}
+	}
+	return taken, forget(x, node)
+}
+
+// ErrSuperseded says that a node's lease ran out and its messages were taken over.
+var ErrSuperseded = errors.New("this node's lease ran out, and its messages were taken over")

@@ -1,0 +1,59 @@
+package move
+
+import (
+	"slices"
+
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// park takes locked messages out of the poll's reach for a reason, until they are released or a time has come.
+// For them to keep a due time that is still ahead, first store it with keepDueTime.
+func park(x sqldb.Session, ids sqldb.IDs, reason tables.Reason, until sqldb.Time) error {
+	return updateAll(x, ids, "waits_for = ?, due_at = ?", reason, until)
+}
+
+// parkNew is park for a message that is yet to be inserted.
+func parkNew(m *tables.Message, reason tables.Reason, until sqldb.Time) {
+	m.WaitsFor, m.DueAt = reason, until
+}
+
+func keepDueTime(x sqldb.Session, ids sqldb.IDs) error {
+	return updateAll(x, ids, "not_before = due_at")
+}
+
+// release makes parked messages due, and returns their streams. It misses those that it cannot lock.
+func release(x sqldb.Session, ids sqldb.IDs, how sqldb.Locking) (woken []tables.Stream, missed sqldb.IDs, err error) {
+	rows, err := tables.ReadRows(x, tables.MessageTable, ids, 0, how)
+	if err != nil {
+		return nil, nil, err
+	}
+	missed = ids.Without(tables.IDsOf(rows))
+	rows = slices.DeleteFunc(rows, func(m *tables.Message) bool { return !m.Parked() })
+	for _, m := range rows {
+		woken = withStream(woken, m.Stream())
+	}
+	// What is above Never is the due time, as schema version 1 kept it.
+	err = updateAll(x, tables.IDsOf(rows), "waits_for = '', due_at = {greatest}({now}, not_before, due_at - ?)", tables.Never)
+	return woken, missed, err
+}
+
+func withStream(streams []tables.Stream, more ...tables.Stream) []tables.Stream {
+	for _, s := range more {
+		if !slices.Contains(streams, s) {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
+// updateAll changes any number of messages.
+func updateAll(x sqldb.Session, ids sqldb.IDs, set string, values ...any) error {
+	const most = 10_000 // in one statement
+	for chunk := range slices.Chunk(ids, most) {
+		if err := x.Update(tables.MessageTable, chunk, set, values...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+// Package report counts and finds messages, and keeps what charts and alerts need.
+//
+// It is internal to acktable, and nothing here is kept compatible between releases.
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// Survey is the catalogue, the nodes and the streams. It costs a few index seeks,
+// however many messages there are.
+type Survey struct {
+	tables.Catalogue
+	PausedPollers []int
+	Lanes         tables.Lanes
+	LaneOf        tables.LaneOf
+	Nodes         []tables.Node
+	Streams       []tables.Head // due or not
+}
+
+// QueuesOf lists the queues that a stream's rows are for.
+func (s Survey) QueuesOf(stream tables.Stream) []string {
+	if stream.Queue != "" {
+		return []string{s.Queues.Current(stream.Queue)}
+	}
+	return s.Bindings.Match(stream.TableName)
+}
+
+// TakeSurvey takes one.
+func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
+	var took time.Duration
+	err = db.Read(ctx, func(x sqldb.Session) (err error) {
+		start := time.Now()
+		if survey.Streams, err = tables.AllHeads(x, nil); err != nil {
+			return err
+		}
+		took = time.Since(start)
+		if survey.Catalogue, err = tables.ReadCatalogue(x, nil); err != nil {
+			return err
+		}
+		if survey.PausedPollers, err = tables.PausedPollers(x); err != nil {
+			return err
+		}
+		if survey.Lanes, err = tables.ReadLanes(x); err != nil {
+			return err
+		}
+		if survey.LaneOf, err = tables.ReadLaneOf(x); err != nil {
+			return err
+		}
+		survey.Nodes, err = tables.ReadNodes(x)
+		return err
+	})
+	db.Refresh(ctx, took)
+	return survey, err
+}

@@ -1,0 +1,71 @@
+package sqldb
+
+import (
+	"context"
+	"time"
+)
+
+// AnalyzeIfSlow is told how long a [Session.HeadsQuery] took, outside a transaction.
+//
+// MySQL gives up the loose scan if it last read the table's statistics while that was
+// nearly empty, and walks the whole backlog instead. Only ANALYZE makes it read them again.
+func (x Session) AnalyzeIfSlow(took time.Duration) {
+	const slow, every = 10 * time.Millisecond, 5 * time.Second
+	if last := x.analyzed.Load(); x.dialect.looseScan && took > slow && (last == nil || time.Since(*last) > every) {
+		x.analyzed.Store(new(time.Now()))
+		_ = x.SQL("ANALYZE LOCAL TABLE ack_message").Scan(new(any), new(any), new(any), new(any)) // polls work without it
+	}
+}
+
+// HeadsQuery selects the first row of each stream of some routing keys, or of all if it is given none, at the cost
+// of one index seek for each. The caller may add a WHERE.
+func (x Session) HeadsQuery(tableNames []string) *Statement {
+	const (
+		read          = "SELECT {table_name}, {queue}, poller, priority, crashes, due_at, {now} FROM "
+		streamColumns = "table_name, queue, poller, priority, crashes"
+	)
+	if !x.dialect.looseScan {
+		return x.hop(tableNames).Add(read + "head")
+	}
+	st := x.SQL(read + "(SELECT " + streamColumns + ", MIN(due_at) AS due_at FROM ack_message {by poll}")
+	if tableNames != nil {
+		st.Add(" WHERE table_name ?", OneOf(tableNames))
+	}
+	return st.Add(" GROUP BY " + streamColumns + ") head")
+}
+
+// hop spells out a loose index scan: from the first row of one stream, it seeks
+// the first row of the next.
+func (x Session) hop(tableNames []string) *Statement {
+	const (
+		seek  = " JOIN ack_message m ON m.id = (SELECT id FROM ack_message {by poll} WHERE "
+		first = " ORDER BY queue, poller, priority, crashes, due_at LIMIT 1)"
+		row   = "SELECT m.table_name, m.queue, m.poller, m.priority, m.crashes, m.due_at FROM "
+	)
+	st := x.SQL("WITH RECURSIVE keys (name) AS (")
+	switch {
+	case tableNames == nil:
+		st.Add(`SELECT MIN(table_name) FROM ack_message UNION ALL
+			SELECT (SELECT MIN(table_name) FROM ack_message WHERE table_name > name) FROM keys WHERE name IS NOT NULL`)
+	case x.dialect.arrays:
+		st.Raw("SELECT unnest(")
+		st.numbered(tableNames, "text[]")
+		st.Raw(")")
+	default:
+		st.Raw("VALUES ")
+		List(st, tableNames, func(name string) { st.Add("(?)", name) })
+	}
+	// SQLite seeks to a row value only with >=, and only if no part is a bare column.
+	return st.Add("), head AS (" + row + "keys k" + seek + "table_name = k.name" + first +
+		" UNION ALL " + row + "head h" + seek + `table_name = h.table_name
+		AND (queue, poller, priority, crashes) >= (h.queue || '', h.poller + 0, h.priority + 0, h.crashes + 1)` +
+		first + ") ")
+}
+
+// Refresh is [Session.AnalyzeIfSlow] on a connection from the pool.
+func (db *DB) Refresh(ctx context.Context, took time.Duration) {
+	db.In(ctx, db.pool).AnalyzeIfSlow(took)
+}
+
+// IndexesUID reports whether an index of ack_message starts with the uid. Otherwise it follows the business key.
+func (db *DB) IndexesUID() bool { return !db.dialect.looseScan }

@@ -1,0 +1,53 @@
+package tables
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// Head is a stream's first row.
+type Head struct {
+	Stream
+	DueAt sqldb.Time // of its first row
+	Now   sqldb.Time
+}
+
+// Age is how long the stream's first row has been due.
+func (h Head) Age() time.Duration { return h.Now.Sub(h.DueAt) }
+
+// DueHeads is AllHeads for the streams that have a due row.
+func DueHeads(x sqldb.Session, tableNames []string) ([]Head, error) {
+	return heads(x, tableNames, " WHERE due_at <= {now}")
+}
+
+// AllHeads finds the first row of each stream. It looks at every routing key if it is given none.
+func AllHeads(x sqldb.Session, tableNames []string) ([]Head, error) { return heads(x, tableNames, "") }
+
+func heads(x sqldb.Session, tableNames []string, test string) ([]Head, error) {
+	return sqldb.Collect(x.HeadsQuery(tableNames).Add(test), func(h *Head) []any {
+		return []any{&h.TableName, &h.Queue, &h.Poller, &h.Priority, &h.Crashes, &h.DueAt, &h.Now}
+	})
+}
+
+// Position is a row's place in its stream.
+type Position struct {
+	DueAt sqldb.Time
+	ID    int64
+}
+
+// Compare orders positions as their stream does.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.DueAt, other.DueAt), cmp.Compare(p.ID, other.ID))
+}
+
+// IDsAt returns the ids at some positions.
+func IDsAt(rows []Position) sqldb.IDs {
+	return sqldb.NewIDs(each.Map(rows, func(p Position) int64 { return p.ID }))
+}
+
+// Before returns the position before every row that is due at t.
+func Before(t sqldb.Time) Position { return Position{t, math.MinInt64} }
