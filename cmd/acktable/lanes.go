@@ -49,7 +49,8 @@ func (t target) checkLanesExist(ctx context.Context) error {
 	_, err = admin.Allocate(ctx, store, func(stored tables.Lanes) (tables.Lanes, error) {
 		for _, lane := range t.cfg.Lanes {
 			if stored[lane.Name] == 0 {
-				return nil, fmt.Errorf("the config has lane %q, but the database's special lanes are %q; to add it, run migrate with this config",
+				return nil, fmt.Errorf("the config has lane %q, but the database's special lanes are %q; to add it, "+
+					"run migrate with this config",
 					lane.Name, slices.Sorted(maps.Keys(stored)))
 			}
 		}

@@ -29,7 +29,8 @@ func (a *app) migrateCommand() *cobra.Command {
 			return migrate(cmd, args)
 		},
 	}
-	cmd.Flags().StringVar(&printFor, "print", "", "print the SQL for a `database` instead: mysql, mariadb, postgres or sqlite")
+	cmd.Flags().StringVar(&printFor, "print", "",
+		"print the SQL for a `database` instead: mysql, mariadb, postgres or sqlite")
 	return cmd
 }
 

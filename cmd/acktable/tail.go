@@ -76,7 +76,8 @@ func (a *app) tail(ctx context.Context, w *follower, last int) error {
 
 func (a *app) printNews(columns *table, n news) error {
 	if !n.gapUntil.IsZero() {
-		a.note("acktable: tail cannot keep up, and left out messages that finished up to %s; narrow the filter, or use search",
+		a.note("acktable: tail cannot keep up, and left out messages that finished up to %s; narrow the filter, "+
+			"or use search",
 			n.gapUntil.Local().Format(timeLayout))
 	}
 	rows := records(n.messages, messageRecord)

@@ -159,11 +159,14 @@ func checkPin(ctx context.Context, db *gorm.DB, in intent, cfg engine.Config) er
 	case err != nil || pinned == cfg.Environment:
 		return err
 	case cfg.Environment == "":
-		return fmt.Errorf("the database belongs to environment %q; if you mean it, say so with --environment or ACKTABLE_ENVIRONMENT", pinned)
+		return fmt.Errorf("the database belongs to environment %q; if you mean it, "+
+			"say so with --environment or ACKTABLE_ENVIRONMENT", pinned)
 	case pinned != "":
-		return fmt.Errorf("the database belongs to environment %q, not %q; use another database, or correct --environment", pinned, cfg.Environment)
+		return fmt.Errorf("the database belongs to environment %q, not %q; use another database, "+
+			"or correct --environment", pinned, cfg.Environment)
 	case in == writes:
-		return fmt.Errorf("the database is not pinned to environment %q; leave the name out, or pin it with `acktable migrate`", cfg.Environment)
+		return fmt.Errorf("the database is not pinned to environment %q; leave the name out, "+
+			"or pin it with `acktable migrate`", cfg.Environment)
 	default:
 		return nil
 	}
