@@ -2,12 +2,11 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/acktable/acktable/tables/admin"
-
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 )
 
 // Filter selects messages. All fields that are set must match. An operation that changes
@@ -53,5 +52,5 @@ func (e *Engine) leftOut(tooLarge int) error {
 	if tooLarge == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d messages were left out, since their bodies are over the limit of %d bytes (MaxBodyBytes)", tooLarge, e.cfg.MaxBodyBytes)
+	return fault.TooLarge.Errorf("%d messages were left out, since their bodies are over the limit of %d bytes (MaxBodyBytes)", tooLarge, e.cfg.MaxBodyBytes)
 }

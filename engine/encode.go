@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 )
 
@@ -57,7 +58,7 @@ func (d *draft) setHeaders() (err error) {
 		size += len(name) + len(value)
 	}
 	if size > tables.MaxHeaders*utf8.UTFMax { // refused before it is copied
-		return fmt.Errorf("the JSON of the headers is longer than %d characters", tables.MaxHeaders)
+		return fault.TooLarge.Errorf("the JSON of the headers is longer than %d characters", tables.MaxHeaders)
 	}
 	if len(d.headers) > 0 {
 		d.Headers, err = marshal("a header", d.headers)

@@ -9,25 +9,19 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
-
-	"github.com/acktable/acktable/tables/admin"
-	"github.com/acktable/acktable/tables/sqldb"
 
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
 )
-
-// ErrNoSchema is wrapped by the error of any call that finds the tables missing or
-// out of date.
-var ErrNoSchema = sqldb.ErrNoSchema
 
 // Engine publishes messages and, once started, consumes them. It is safe for
 // concurrent use.
@@ -56,7 +50,7 @@ type Engine struct {
 // the database nor starts anything.
 func New(db *gorm.DB, cfg Config) (*Engine, error) {
 	if db == nil || db.Config == nil || db.Dialector == nil {
-		return nil, errors.New("acktable: New needs an open *gorm.DB")
+		return nil, fault.Invalid.Errorf("acktable: New needs an open *gorm.DB")
 	}
 	if err := cfg.validate(); err != nil {
 		return nil, failure("config", err)
@@ -102,7 +96,7 @@ func (e *Engine) Register(all ...handlers.Handler) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.run != nil {
-		return errors.New("acktable: register: the engine is running; register handlers before Start")
+		return fault.Running.Errorf("acktable: register: the engine is running; register handlers before Start")
 	}
 	moded := slices.Clone(all)
 	for i, h := range moded {
@@ -110,7 +104,7 @@ func (e *Engine) Register(all ...handlers.Handler) error {
 			moded[i] = e.cfg.Queues[h.Queue()].AckMode.apply(h)
 		}
 	}
-	return failure("register", e.registry.Add(moded...))
+	return failure("register", fault.Invalid.Mark(e.registry.Add(moded...)))
 }
 
 // prepare checks the database and allocates the lanes, until that has worked once.
@@ -138,12 +132,4 @@ func (e *Engine) prepare(ctx context.Context) error {
 	err := e.allocateLanes(ctx)
 	e.prepared.Store(err == nil)
 	return err
-}
-
-// failure names the operation that err came from.
-func failure(operation string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("acktable: %s: %w", operation, err)
 }

@@ -3,8 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/admin"
 )
 
@@ -45,7 +45,7 @@ func (e *Engine) Purge(ctx context.Context, f Filter) (n int, err error) {
 func (e *Engine) Erase(ctx context.Context, key string) (n int, err error) {
 	err = e.admin(ctx, "erase", func() error {
 		if key == "" {
-			return errors.New("the business key is empty")
+			return fault.Invalid.Errorf("the business key is empty")
 		}
 		n, err = admin.Erase(ctx, e.store, key)
 		return err

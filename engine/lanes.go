@@ -2,16 +2,15 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 
+	"github.com/acktable/acktable/dispatcher"
+	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/sqldb"
-
-	"github.com/acktable/acktable/dispatcher"
-	"github.com/acktable/acktable/tables"
 )
 
 // The lanes that always exist.
@@ -24,11 +23,11 @@ const (
 func (l Lane) take(allocated tables.Lanes) error {
 	for name, ack := range allocated {
 		if ack == l.Ack && name != l.Name {
-			return fmt.Errorf("lane %q wants ack %d, which lane %q holds", l.Name, l.Ack, name)
+			return fault.Conflict.Errorf("lane %q wants ack %d, which lane %q holds", l.Name, l.Ack, name)
 		}
 	}
 	if ack, ok := allocated[l.Name]; ok && ack != l.Ack {
-		return fmt.Errorf("lane %q wants ack %d, but the database has given it %d", l.Name, l.Ack, ack)
+		return fault.Conflict.Errorf("lane %q wants ack %d, but the database has given it %d", l.Name, l.Ack, ack)
 	}
 	allocated[l.Name] = l.Ack
 	return nil
@@ -96,9 +95,9 @@ func (e *Engine) laneBase(ctx context.Context, tx sqldb.Executor, name string) (
 		return base, err
 	}
 	if slices.ContainsFunc(e.cfg.Lanes, func(l Lane) bool { return l.Name == name }) {
-		return 0, fmt.Errorf("lane %q has no ack yet; call Migrate or Start before the transaction", name)
+		return 0, fault.NoLane.Errorf("lane %q has no ack yet; call Migrate or Start before the transaction", name)
 	}
-	return 0, fmt.Errorf("there is no special lane %.100q, only %q; a lane is declared in Config.Lanes", name, slices.Sorted(maps.Keys(*e.lanes.Load())))
+	return 0, fault.NoLane.Errorf("there is no special lane %.100q, only %q; a lane is declared in Config.Lanes", name, slices.Sorted(maps.Keys(*e.lanes.Load())))
 }
 
 func (e *Engine) readLanes(ctx context.Context, tx sqldb.Executor) error {

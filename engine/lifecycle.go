@@ -8,12 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/go-co-op/gocron/v2"
 
 	"github.com/acktable/acktable/dispatcher"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // After its grace period, Stop takes at most this long to record and leave.
@@ -60,7 +60,7 @@ func (e *Engine) RunDue(ctx context.Context) (ran int, err error) {
 // start does the jobs that are due at once before it returns, if the run is manual.
 func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if e.run != nil {
-		return nil, errors.New("the engine is already running")
+		return nil, ErrRunning
 	}
 	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
@@ -139,7 +139,7 @@ func (e *Engine) stop(ctx context.Context, r *run) error {
 	}
 	grace, cancel := context.WithTimeout(ctx, e.cfg.StopGrace)
 	defer cancel()
-	return r.stop(grace)
+	return fault.Unfinished.Mark(r.stop(grace))
 }
 
 func (r *run) stop(grace context.Context) error {

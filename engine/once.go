@@ -3,14 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
-
-	"github.com/acktable/acktable/tables/move"
-	"github.com/acktable/acktable/tables/sqldb"
 
 	"gorm.io/gorm"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Once is the guard of [handlers.Once] for the host's own code. It stores an idempotency
@@ -22,7 +21,7 @@ import (
 func (e *Engine) Once(ctx context.Context, tx *gorm.DB, scope, key string) (first bool, err error) {
 	conn, err := e.enter(ctx, tx)
 	if key == "" {
-		err = errors.New("the idempotency key is empty")
+		err = fault.Invalid.Errorf("the idempotency key is empty")
 	}
 	err = cmp.Or(err, tables.CheckName("the scope", scope), tables.CheckText("the idempotency key", key, tables.MaxKey))
 	if err != nil || tx.DryRun {

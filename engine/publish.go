@@ -2,18 +2,17 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/acktable/acktable/tables/move"
-	"github.com/acktable/acktable/tables/sqldb"
 
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Publish stores a message and returns its uid once it has committed. Concurrent
@@ -33,7 +32,7 @@ func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, o
 	case ours:
 		return e.PublishManyTx(ctx, e.store.Wrap(ctx, tx), payloads, opts...)
 	case tx != nil || work.WithinTransaction():
-		return uids(nil, errors.New("this would commit outside the handler's transaction; call PublishTx, or pass the handler's context to its own engine"))
+		return uids(nil, fault.NotInTransaction.Errorf("this would commit outside the handler's transaction; call PublishTx, or pass the handler's context to its own engine"))
 	}
 	drafts, err := e.draft(ctx, nil, payloads, opts)
 	if err != nil || len(drafts) == 0 {
@@ -83,12 +82,12 @@ func (e *Engine) draft(ctx context.Context, tx sqldb.Executor, payloads []handle
 		}
 	}
 	if len(payloads) > 1 && newDraft(opts).unique {
-		return nil, errors.New("WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
+		return nil, fault.Invalid.Errorf("WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
 	}
 	drafts := make([]*draft, len(payloads))
 	for i, payload := range payloads {
 		d, err := encode(payload, opts, e.cfg.MaxBodyBytes)
-		if err == nil {
+		if err = fault.Invalid.Mark(err); err == nil {
 			if d.lane == "" {
 				d.lane = e.laneOf[d.TableName]
 			}

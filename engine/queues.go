@@ -2,16 +2,15 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/acktable/acktable/tables/admin"
-
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 )
 
 // queues puts the registered handlers together with their settings and the middleware.
@@ -44,7 +43,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 	for _, q := range queues {
 		settings := e.cfg.queue(q.Name)
 		if e.registry[settings.RenamedFrom] != nil {
-			return nil, fmt.Errorf("queue %q is renamed from %q, but both have handlers", q.Name, settings.RenamedFrom)
+			return nil, fault.Invalid.Errorf("queue %q is renamed from %q, but both have handlers", q.Name, settings.RenamedFrom)
 		}
 		declarations = append(declarations, admin.Declaration{
 			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)), Order: tables.Order(settings.Order),
@@ -59,7 +58,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 	for i, d := range declarations {
 		name := c.Queues.Current(d.Name)
 		if at := slices.IndexFunc(queues[:i], func(q dispatcher.Queue) bool { return q.Name == name }); at >= 0 {
-			return nil, fmt.Errorf("%q and %q are one queue since a rename, but both have handlers", declarations[at].Name, d.Name)
+			return nil, fault.Conflict.Errorf("%q and %q are one queue since a rename, but both have handlers", declarations[at].Name, d.Name)
 		}
 		if queues[i].Name = name; name != d.Name {
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/acktable/acktable/tables/report"
-
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
 )
 
 const (
@@ -149,7 +148,7 @@ func (s Search) query(maxBody int) (q report.Search, err error) {
 	case slices.Contains(waiting, s.State) || slices.Contains(tables.Outcomes, tables.Outcome(s.State)):
 		q.Waiting, q.State = slices.Contains(waiting, s.State), string(s.State)
 	default:
-		return q, fmt.Errorf("the State is %.100q; use %q, one of %q, %q or one of %q", s.State, Waiting, waiting, Finished, tables.Outcomes)
+		return q, fault.Invalid.Errorf("the State is %.100q; use %q, one of %q, %q or one of %q", s.State, Waiting, waiting, Finished, tables.Outcomes)
 	}
 	if s.Cursor == "" {
 		return q, nil
@@ -157,7 +156,7 @@ func (s Search) query(maxBody int) (q report.Search, err error) {
 	var inWaiting bool
 	q.From = &tables.Position{}
 	if _, err := fmt.Sscanf(strings.ReplaceAll(s.Cursor, ".", " "), "%t %d %d", &inWaiting, &q.From.DueAt, &q.From.ID); err != nil || inWaiting != q.Waiting && s.State != "" {
-		return q, errors.New("the Cursor is not the Next of a page of this search")
+		return q, fault.Invalid.Errorf("the Cursor is not the Next of a page of this search")
 	}
 	q.Waiting = inWaiting
 	return q, nil

@@ -3,13 +3,13 @@ package engine
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 
+	"gorm.io/gorm"
+
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/sqldb"
-
-	"gorm.io/gorm"
 )
 
 // WrapTx presents a database/sql transaction as the *gorm.DB that PublishTx takes.
@@ -18,7 +18,7 @@ func (e *Engine) WrapTx(tx *sql.Tx) *gorm.DB { return e.store.Wrap(context.Backg
 
 func transactionOf(tx *gorm.DB) (sqldb.Executor, error) {
 	if tx == nil || tx.Statement == nil {
-		return nil, errors.New("the transaction is nil")
+		return nil, fault.NotInTransaction.Errorf("the transaction is nil")
 	}
 	if tx.Error != nil {
 		return nil, fmt.Errorf("the transaction has failed: %w", tx.Error)
@@ -28,7 +28,7 @@ func transactionOf(tx *gorm.DB) (sqldb.Executor, error) {
 		conn = prepared.Tx // its cache would keep every INSERT for good
 	}
 	if _, ok := conn.(gorm.TxCommitter); !ok || conn == (*sql.Tx)(nil) {
-		return nil, errors.New("the *gorm.DB is not a transaction; pass the tx of db.Transaction or db.Begin")
+		return nil, fault.NotInTransaction.Errorf("the *gorm.DB is not a transaction; pass the tx of db.Transaction or db.Begin")
 	}
 	return conn, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 )
 
@@ -36,7 +37,7 @@ func (c Config) validate() error {
 	if slices.ContainsFunc(c.Middleware, func(m handlers.Middleware) bool { return m == nil }) {
 		errs = append(errs, errors.New("a Middleware is nil"))
 	}
-	return errors.Join(errs...)
+	return fault.Invalid.Mark(errors.Join(errs...))
 }
 
 func (l Lane) validate() error {
@@ -91,7 +92,7 @@ func (c Config) validateRename(name string) error {
 
 func inRange(field string, n, most int) error {
 	if n < 0 || n > most {
-		return fmt.Errorf("%s is %d; it must be from 1 to %d", field, n, most)
+		return fault.Invalid.Errorf("%s is %d; it must be from 1 to %d", field, n, most)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/acktable/acktable/internal/days"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/strictyaml"
 )
 
@@ -21,7 +22,7 @@ import (
 func ParseConfig(text []byte) (Config, error) {
 	file, err := strictyaml.Decode[configFile](text, os.Getenv)
 	if err != nil {
-		return Config{}, failure("config", err)
+		return Config{}, failure("config", fault.Invalid.Mark(err))
 	}
 	cfg := Config(file.plainConfig)
 	cfg.Retention = time.Duration(file.Retention)
@@ -50,7 +51,7 @@ func (c *Config) UnmarshalYAML(unmarshal func(any) error) error { // the one for
 	}
 	parsed, err := ParseConfig(text)
 	if err != nil {
-		return errors.New(lineNumber.ReplaceAllString(err.Error(), "")) // which is not the file's
+		return fault.Invalid.Errorf("%s", lineNumber.ReplaceAllString(err.Error(), "")) // which is not the file's
 	}
 	parsed.Middleware, parsed.OnPublish, parsed.Logger, parsed.OnAlert = c.Middleware, c.OnPublish, c.Logger, c.OnAlert
 	*c = parsed

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -116,7 +117,7 @@ func MustExist(x sqldb.Session, c Catalogue, name string) (Queue, error) {
 	}
 	found, err := x.SQL("SELECT {name} FROM ack_queue WHERE name = ?", name).Texts()
 	if err == nil && len(found) == 0 {
-		err = fmt.Errorf("there is no queue %q; the queues are %.2000s, each from the first Start of its handler", name, fmt.Sprintf("%q", c.Bindings.Queues()))
+		err = fault.NoQueue.Errorf("there is no queue %q; the queues are %.2000s, each from the first Start of its handler", name, fmt.Sprintf("%q", c.Bindings.Queues()))
 	}
 	return c.Queues.Get(name), err
 }

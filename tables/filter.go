@@ -2,11 +2,10 @@ package tables
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -28,10 +27,10 @@ func (f Filter) Pinpoints() bool { return f.IDs != nil || f.UID != "" || f.Key !
 
 func (f Filter) Check() error {
 	if f.Limit < 0 {
-		return fmt.Errorf("the filter's Limit is %d; it must not be negative", f.Limit)
+		return fault.Invalid.Errorf("the filter's Limit is %d; it must not be negative", f.Limit)
 	}
 	if len(f.IDs) > mostIDs {
-		return fmt.Errorf("the filter has %d IDs; it may have at most %d", len(f.IDs), mostIDs)
+		return fault.Invalid.Errorf("the filter has %d IDs; it may have at most %d", len(f.IDs), mostIDs)
 	}
 	return cmp.Or(
 		CheckText("the filter's queue", f.Queue, MaxName), CheckText("the filter's routing key", f.TableName, MaxName),
@@ -42,7 +41,7 @@ func (f Filter) Check() error {
 // CheckForChange is for the changes that take where's word for a match.
 func (f Filter) CheckForChange() error {
 	if f.HasPattern() {
-		return fmt.Errorf("the filter's error has %s, which only a search, replay or discard understands; give one error's exact text", wildcard)
+		return fault.Invalid.Errorf("the filter's error has %s, which only a search, replay or discard understands; give one error's exact text", wildcard)
 	}
 	return f.CheckNotBlank()
 }
@@ -50,7 +49,7 @@ func (f Filter) CheckForChange() error {
 // CheckNotBlank also refuses a filter that was left blank.
 func (f Filter) CheckNotBlank() error {
 	if !f.All && !f.Pinpoints() && f.Queue+f.TableName+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
-		return errors.New("the filter is empty; set All to mean every message")
+		return fault.EmptyFilter.Errorf("the filter is empty; set All to mean every message")
 	}
 	return f.Check()
 }

@@ -6,10 +6,9 @@
 package tables
 
 import (
-	"fmt"
-
 	"github.com/google/uuid"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -122,7 +121,7 @@ const (
 
 // TooLarge is the error for a body over the size limit.
 func TooLarge(size, limit int) error {
-	return fmt.Errorf("the body has %d bytes, over the limit of %d (MaxBodyBytes)", size, limit)
+	return fault.TooLarge.Errorf("the body has %d bytes, over the limit of %d (MaxBodyBytes)", size, limit)
 }
 
 // NewUID returns a UUIDv7.

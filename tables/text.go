@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/acktable/acktable/internal/fault"
 )
 
 // CheckText says why text would not come back unchanged from a column of the given
@@ -11,11 +13,11 @@ import (
 func CheckText(what, text string, width int) error {
 	switch {
 	case len(text) > width && (len(text) > width*utf8.UTFMax || utf8.RuneCountInString(text) > width):
-		return fmt.Errorf("%s is longer than %d characters", what, width)
+		return fault.TooLarge.Errorf("%s is longer than %d characters", what, width)
 	case !utf8.ValidString(text):
-		return fmt.Errorf("%s is not valid UTF-8", what)
+		return fault.Invalid.Errorf("%s is not valid UTF-8", what)
 	case strings.IndexByte(text, 0) >= 0:
-		return fmt.Errorf("%s contains a NUL character", what)
+		return fault.Invalid.Errorf("%s contains a NUL character", what)
 	}
 	return nil
 }
@@ -23,7 +25,7 @@ func CheckText(what, text string, width int) error {
 // CheckName is CheckText for a routing key, queue or lane, which must not be empty.
 func CheckName(what, name string) error {
 	if name == "" {
-		return fmt.Errorf("%s is empty", what)
+		return fault.Invalid.Errorf("%s is empty", what)
 	}
 	return CheckText(what, name, MaxName)
 }

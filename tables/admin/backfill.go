@@ -3,11 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -44,7 +44,7 @@ func RunBackfill(ctx context.Context, db *sqldb.DB, request Backfill, maxBody in
 	var tableNames []string
 	err = onQueue(ctx, db, request.Queue, func(_ sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 		if tableNames = c.Bindings.TableNames(q.Name); len(tableNames) == 0 {
-			return fmt.Errorf("queue %q is retired", q.Name)
+			return fault.Conflict.Errorf("queue %q is retired", q.Name)
 		}
 		return nil
 	})
@@ -93,7 +93,7 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, so
 	err = x.SQL(`SELECT created_at + ?, purged, CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END
 		FROM ack_binding WHERE table_name = ? AND queue = ?`, 2*sqldb.Timeout.Microseconds(), b.since, b.tableName, q.Name).Scan(&b.boundAt, &purged, &stored)
 	if err == nil && purged {
-		err = fmt.Errorf("the early history of queue %q has been purged, so there is no telling what it already got", q.Name)
+		err = fault.Conflict.Errorf("the early history of queue %q has been purged, so there is no telling what it already got", q.Name)
 	}
 	if err == nil && after == 0 && source == tables.MessageTable && len(c.Bindings.Match(b.tableName)) > 1 {
 		if done.more, err = b.inFlight(x); done.more {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -45,5 +46,5 @@ func CheckEnvironment(x sqldb.Session, name string) (stored string, err error) {
 	if name == "" {
 		own = "names none"
 	}
-	return stored, fmt.Errorf("the database belongs to environment %q, and this process %s; use another database, or set Environment", stored, own)
+	return stored, fault.WrongEnvironment.Errorf("the database belongs to environment %q, and this process %s; use another database, or set Environment", stored, own)
 }

@@ -2,10 +2,10 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -79,7 +79,7 @@ func PauseLane(ctx context.Context, db *sqldb.DB, name string, paused bool) erro
 	return db.Write(ctx, func(x sqldb.Session) error {
 		names, err := x.SQL("SELECT {name} FROM ack_lane ORDER BY ack").Texts()
 		if err == nil && !slices.Contains(names, name) {
-			err = fmt.Errorf("there is no lane %.100q; the lanes are %q", name, names)
+			err = fault.NoLane.Errorf("there is no lane %.100q; the lanes are %q", name, names)
 		}
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -123,11 +124,11 @@ func rename(x sqldb.Session, from, to string) error {
 		return err
 	}
 	if q.Name != from {
-		return fmt.Errorf("queue %q has already been renamed to %q", from, q.Name)
+		return fault.Conflict.Errorf("queue %q has already been renamed to %q", from, q.Name)
 	}
 	taken, err := x.SQL("SELECT {name} FROM ack_queue WHERE name = ? AND renamed_to <> ?", to, from).Texts()
 	if err == nil && len(taken) > 0 {
-		err = fmt.Errorf("queue %q cannot be renamed to %q, which is another queue", from, to)
+		err = fault.Conflict.Errorf("queue %q cannot be renamed to %q, which is another queue", from, to)
 	}
 	for _, st := range []*sqldb.Statement{
 		x.SQL("DELETE FROM ack_queue WHERE name = ?", to),

@@ -2,9 +2,9 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -21,7 +21,7 @@ func Retire(ctx context.Context, db *sqldb.DB, queue, tableName string, cancel b
 	err = onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
 		bound, err := x.SQL("SELECT {table_name} FROM ack_binding WHERE queue = ?", q.Name).Texts()
 		if err == nil && tableName != "" && !slices.Contains(bound, tableName) {
-			err = fmt.Errorf("queue %q is not bound to %q, but to %q", queue, tableName, bound)
+			err = fault.NoQueue.Errorf("queue %q is not bound to %q, but to %q", queue, tableName, bound)
 		}
 		return err
 	})

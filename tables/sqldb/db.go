@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"gorm.io/gorm"
+
+	"github.com/acktable/acktable/internal/fault"
 )
 
 // DefaultPrefix starts the name of every table, unless another is configured.
@@ -55,7 +57,7 @@ var validPrefix = regexp.MustCompile(`^[a-z][a-z0-9_]{0,31}$`)
 
 func checkPrefix(prefix string) error {
 	if !validPrefix.MatchString(prefix) {
-		return fmt.Errorf("table prefix %q must be 1 to 32 characters of a-z, 0-9 and _, starting with a letter", prefix)
+		return fault.Invalid.Errorf("table prefix %q must be 1 to 32 characters of a-z, 0-9 and _, starting with a letter", prefix)
 	}
 	return nil
 }

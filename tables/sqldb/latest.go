@@ -4,8 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"time"
+
+	"github.com/acktable/acktable/internal/fault"
 )
 
 // How long Latest waits for the pool, all of which may be in transactions that wait for the caller's.
@@ -62,5 +63,5 @@ func (st *Statement) Latest() *Statement {
 // FailStale ends a caller's transaction with the database's own error for a snapshot that is too old,
 // so that the caller's usual retry applies.
 func (x Session) FailStale(cause error) error {
-	return fmt.Errorf("%w; run the transaction again: %w", cause, x.SQL(x.dialect.failStale).Exec())
+	return fault.StaleSnapshot.Errorf("%w; run the transaction again: %w", cause, x.SQL(x.dialect.failStale).Exec())
 }

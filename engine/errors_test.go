@@ -1,0 +1,77 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/internal/sandbox"
+)
+
+func Example_errors() {
+	ctx := context.Background()
+	eng, db, remove := sandbox.Engine(engine.Config{MaxBodyBytes: 16})
+	defer remove()
+
+	_, err := eng.Publish(ctx, engine.Raw("note", "a body that is too long"))
+	if errors.Is(err, engine.ErrTooLarge) {
+		fmt.Println(err)
+	}
+	_, err = eng.PublishTx(ctx, db, engine.Raw("note", "short"))
+	fmt.Println(errors.Is(err, engine.ErrNotInTransaction))
+	fmt.Println(errors.Is(eng.PauseQueue(ctx, "sms"), engine.ErrNoQueue))
+	// Output:
+	// acktable: publish: "note": the body has 23 bytes, over the limit of 16 (MaxBodyBytes)
+	// true
+	// true
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
+	each(t, func(r *rig) {
+		ctx := r.Context()
+		n := r.start(lanes(engine.Lane{Name: "billing"}), on("points", succeed), on("sms", succeed))
+		require.NoError(r, r.node(engine.Config{Environment: "staging"}).Migrate(ctx))
+		byKind := map[error][]error{
+			engine.ErrInvalid: {
+				errorOf(engine.New(nil, engine.Config{})), errorOf(engine.New(r.sql, engine.Config{Workers: -1})),
+				errorOf(engine.New(r.sql, engine.Config{Prefix: "A"})), errorOf(engine.ParseConfig([]byte("wrokers: 1"))),
+				r.pub.Register(nil), errorOf(n.Publish(ctx, nil)), n.PauseQueue(ctx, ""),
+				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithPriority(10))), errorOf(n.Erase(ctx, "")),
+				errorOf(n.PublishMany(ctx, orders(2), engine.WithUnique("k", 0))), errorOf(n.Activity(ctx, "", 0)),
+				errorOf(n.Search(ctx, engine.Search{State: "lost"})), errorOf(n.Search(ctx, engine.Search{Limit: -1})),
+				errorOf(n.Replay(ctx, engine.Filter{All: true, Limit: -1})),
+			},
+			engine.ErrTooLarge: {
+				errorOf(n.Publish(ctx, engine.Raw("k", strings.Repeat("x", 5<<20)))),
+				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithKey(strings.Repeat("k", 192)))),
+			},
+			engine.ErrEmptyFilter:      {errorOf(n.Cancel(ctx, engine.Filter{})), errorOf(n.Discard(ctx, engine.Filter{}))},
+			engine.ErrNotInTransaction: {errorOf(n.PublishTx(ctx, r.sql, OrderPaid{})), errorOf(n.Once(ctx, nil, "s", "k"))},
+			engine.ErrNoSchema:         {errorOf(r.node(engine.Config{Prefix: "other_"}).Stats(ctx))},
+			engine.ErrWrongEnvironment: {r.node(engine.Config{}).Start(ctx)},
+			engine.ErrNoQueue: {
+				n.PauseQueue(ctx, "fax"), errorOf(n.Search(ctx, engine.Search{Queue: "fax"})),
+				errorOf(n.RetireQueue(ctx, engine.Retirement{Queue: "sms", TableName: "receipt"})),
+			},
+			engine.ErrNoLane:   {n.PauseLane(ctx, "x"), errorOf(n.Publish(ctx, OrderPaid{}, engine.WithLane("x")))},
+			engine.ErrConflict: {n.RenameQueue(ctx, "points", "sms")},
+			engine.ErrRunning:  {n.Start(ctx), errorOf(n.RunDue(ctx)), n.Register(on("fax", succeed))},
+		}
+		for kind, errs := range byKind {
+			implied := errors.Is(kind, engine.ErrTooLarge) || errors.Is(kind, engine.ErrEmptyFilter)
+			for i, err := range errs {
+				for other := range byKind {
+					want := errors.Is(kind, other) || implied && errors.Is(other, engine.ErrInvalid)
+					require.Equal(r, want, errors.Is(err, other), "%v %d: is %q %q", kind, i, err, other)
+				}
+			}
+		}
+	})
+}
