@@ -117,7 +117,7 @@ func TestARowOffersOnlyWhatAppliesToIt(t *testing.T) {
 		r := newRig(t, db, handlers.Raw("naps", "nap", func(context.Context, *handlers.Message) error { return handlers.Snooze(time.Hour) }))
 		r.publish("nap", "", "")
 		r.run()
-		snoozed := r.page("search?state=retrying")
+		snoozed := r.page("search?state=scheduled")
 		assert.Contains(t, snoozed, `data-action="cancel"`)
 		assert.NotContains(t, snoozed, `data-action="retry"`)
 

@@ -55,8 +55,12 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return findings, err
 	}
+	damage, err := e.damageFindings(ctx)
+	if err != nil {
+		return findings, failure("doctor", err)
+	}
 	_, now, err := move.Schedules(ctx, e.store)
-	traffic := slices.Concat(problemFindings(stats.Problems), heldFindings(stats), scheduleFindings(stats.Schedules, now.Std()))
+	traffic := slices.Concat(damage, problemFindings(stats.Problems), heldFindings(stats), scheduleFindings(stats.Schedules, now.Std()))
 	if len(traffic) == 0 {
 		traffic = []Finding{{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"}}
 	}

@@ -31,7 +31,7 @@ func (e *Engine) jobs(r *run) []job {
 	jobs = append(jobs, job{every: beat, run: r.node.Heartbeat}, job{every: beat, atOnce: true, run: r.node.Upkeep},
 		job{every: dispatcher.SyncEvery, run: r.node.Sync})
 
-	jobs = append(jobs, job{every: beat, run: e.audit(r)})
+	jobs = append(jobs, job{every: e.monitorEvery(), atOnce: true, run: e.audit(r)})
 
 	ticking := map[time.Duration]bool{}
 	for _, p := range e.pollers() {

@@ -14,6 +14,7 @@ import (
 type Bindings struct {
 	queues     map[string][]string // by routing key
 	tableNames map[string][]string // by queue
+	lost       []string            // the queues that have no row in ack_queue
 }
 
 // Add binds a queue to a routing key.
@@ -50,6 +51,14 @@ func (b Bindings) AllTableNames() []string { return slices.Sorted(maps.Keys(b.qu
 // TableNames lists the routing keys that a queue is bound to, in order.
 func (b Bindings) TableNames(queue string) []string { return slices.Clip(b.tableNames[queue]) }
 
+// Lost lists the bound queues whose settings someone has deleted.
+func (b Bindings) Lost() []string { return b.lost }
+
+// LostQueue reports whether a routing key reaches one of those.
+func (b Bindings) LostQueue(tableName string) bool {
+	return slices.ContainsFunc(b.lost, func(queue string) bool { return b.Has(tableName, queue) })
+}
+
 // MarshalJSON writes the form that ack_node keeps: the queues of each routing key.
 func (b Bindings) MarshalJSON() ([]byte, error) { return json.Marshal(b.queues) }
 
@@ -67,14 +76,20 @@ func (b *Bindings) UnmarshalJSON(text []byte) error {
 
 // readBindings reads those that some routing keys match, or all if it is given none.
 func readBindings(x sqldb.Session, tableNames []string) (bindings Bindings, err error) {
-	st := x.SQL("SELECT {table_name}, {queue} FROM ack_binding WHERE retired = 0")
+	st := x.SQL(`SELECT {table_name}, {queue}, (SELECT 1 FROM ack_queue q WHERE q.name = b.queue) IS NULL
+		FROM ack_binding b WHERE retired = 0`)
 	if tableNames != nil {
 		st.Add(" AND table_name ?", sqldb.OneOf(tableNames))
 	}
 	err = st.Each(func(rows *sql.Rows) error {
-		var tableName, queue string
-		err := rows.Scan(&tableName, &queue)
-		bindings.Add(tableName, queue)
+		var (
+			tableName, queue string
+			lost             bool
+		)
+		err := rows.Scan(&tableName, &queue, &lost)
+		if bindings.Add(tableName, queue); lost {
+			bindings.lost = withSorted(bindings.lost, queue)
+		}
 		return err
 	})
 	return bindings, err

@@ -33,6 +33,9 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
 
 CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id);
 
+-- The length of a node's lease, which shows an expiry that a wrong clock has set.
+ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease bigint NOT NULL DEFAULT 0;
+
 -- A digest of the key, which still finds a resend once Erase has replaced the key.
 ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
 CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);

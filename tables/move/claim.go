@@ -104,6 +104,10 @@ func (a *admission) takeFree() (err error) {
 			pick.Unbound = !slices.Contains(bound, pick.For)
 			pick.Ordered = len(a.catalogue.Ordered(bound)) > 0 && (!pick.Sequenced || len(bound) > 1)
 		}
+		if a.catalogue.Bindings.LostQueue(pick.TableName) { // whose order and limits are unknown until an audit
+			pick.Picked = Picked{Cut: true, Wait: concurrencyWait}
+			continue
+		}
 		for _, at := range pick.Rows {
 			m := a.rows[at.ID]
 			if pick.Unbound || pick.Ordered || m == nil || m.DueAt != at.DueAt || m.Stream() != pick.Stream || a.Others.IDs.Has(m.ID) {

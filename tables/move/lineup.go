@@ -24,7 +24,10 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 		return err
 	}
 	running = slices.DeleteFunc(running, func(m *tables.Message) bool { return !slices.Contains(c.Of(m), q.Name) })
-	l := &lines{keyspace: q.Keyspace, heads: map[string]int64{}}
+	l, err := openLines(x, q, running)
+	if err != nil {
+		return err
+	}
 	for _, m := range running {
 		if m.Queue == "" && l.admits(m) { // unrouted, since this was its only queue
 			l.join(m)
@@ -43,7 +46,16 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 }
 
 // LineUp gives a place to each message with one of the keys that a locked queue has and that lacks one.
+// If the queue has no order, it lets them run.
 func LineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, keys []string) error {
+	if q.Order == "" {
+		ids, err := x.SQL("SELECT id FROM ack_message WHERE biz_key ? AND biz_key <> '' AND queue ? AND due_at >= ?",
+			sqldb.OneOf(keys), sqldb.OneOf(c.Queues.Names(q.Name)), tables.NeverFrom).IDs()
+		if err == nil {
+			_, _, err = release(x, ids, sqldb.SkipLock)
+		}
+		return err
+	}
 	return lineUp(x, c, q, "biz_key ?", sqldb.OneOf(keys))
 }
 
@@ -84,12 +96,18 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 	}
 	var (
 		toPark, delayed []int64
-		toAdvance       []departure
+		toAdvance       []string
 	)
 	for _, m := range append(ready, parked...) {
 		if _, held := l.heads[m.Key]; !held && (m.hasTurn || m.Parked()) {
-			l.join(&tables.Message{Key: m.Key}) // a head that has gone, so that the first in line follows it
-			toAdvance = append(toAdvance, departure{Key: m.Key})
+			head := &tables.Message{Key: m.Key} // a dead letter, or else one that has gone, for the next to follow
+			err := x.SQL(`SELECT {uid} FROM ack_history h WHERE biz_key = ? AND biz_key <> '' AND {unindexed outcome} = ?
+				AND queue ? ORDER BY hisid + 0 DESC LIMIT 1`, m.Key, tables.Dead, sqldb.OneOf(c.Queues.Names(q.Name))).Scan(&head.UID)
+			if err != nil {
+				return err
+			}
+			l.join(head)
+			toAdvance = append(toAdvance, m.Key)
 		}
 		if l.headedBy(&m.Message) || !m.hasTurn && l.join(&m.Message) || m.Parked() {
 			continue
@@ -106,7 +124,7 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 		err = l.save(x)
 	}
 	if err == nil {
-		err = noteDepartures(x, q.Name, 0, toAdvance)
+		err = RecheckKeys(x, q.Name, toAdvance)
 	}
 	return err
 }

@@ -18,8 +18,8 @@ func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serv
 	}
 	id := rand.Int64N(1<<53) + 1 // exact as a JSON number
 	return id, conn.Write(ctx, func(x sqldb.Session) error {
-		err := x.SQL("INSERT INTO ack_node (id, name, serves, expires_at) VALUES (?, ?, ?, {now} + ?)",
-			id, name, string(text), conn.Lease.Microseconds()).Exec()
+		err := x.SQL("INSERT INTO ack_node (id, name, serves, lease, expires_at) VALUES (?, ?, ?, ?, {now} + ?)",
+			id, name, string(text), conn.Lease.Microseconds(), conn.Lease.Microseconds()).Exec()
 		if err != nil {
 			return err
 		}
@@ -30,7 +30,7 @@ func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serv
 // Renew extends a lease, even one that has run out, unless it was taken over.
 func Renew(ctx context.Context, conn *sqldb.Conn, node int64) error {
 	return conn.Write(ctx, func(x sqldb.Session) error {
-		found, err := x.SQL("UPDATE ack_node SET expires_at = {now} + ? WHERE id = ?", conn.Lease.Microseconds(), node).Affected()
+		found, err := x.SQL("UPDATE ack_node SET expires_at = {now} + ? WHERE id = ? AND stopped = 0", conn.Lease.Microseconds(), node).Affected()
 		if err == nil && found == 0 {
 			return ErrSuperseded
 		}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/internal/each"
+
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -79,4 +81,9 @@ func Recheck(ctx context.Context, conn *sqldb.Conn, node int64, held sqldb.IDs) 
 		return nil
 	})
 	return f, err
+}
+
+// RecheckKeys has a node look at some keys of a queue.
+func RecheckKeys(x sqldb.Session, queue string, keys []string) error {
+	return noteDepartures(x, queue, 0, each.Map(keys, func(key string) departure { return departure{Key: key} }))
 }

@@ -1,0 +1,205 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"gorm.io/gorm"
+
+	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/servers"
+	"github.com/acktable/acktable/internal/testdb"
+)
+
+var ledgerInOrder = engine.Config{Lease: shortLease, Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey}}}
+
+func (r *rig) requireDamage(cause string) {
+	r.Helper()
+	findings := must(r.pub.Doctor(r.Context()))
+	require.True(r, slices.ContainsFunc(findings, func(f engine.Finding) bool {
+		return f.Verdict == engine.VerdictFailed && strings.Contains(f.Text, cause)
+	}), findings)
+}
+
+func TestTruncateMakesNoLaterMessageDoneWithoutRunning(t *testing.T) {
+	each(t, func(r *rig) {
+		r.openLedger()
+		g, started, ran := r.gate(), &inbox{}, &inbox{}
+		hold := started.then(g.wait)
+		r.start(engine.Config{}, on("points", func(ctx context.Context, m *handlers.Message) error {
+			switch string(m.Body) {
+			case "succeeds":
+				return hold(ctx, m)
+			case "fails":
+				return errors.Join(hold(ctx, m), handlers.RetryAfter(time.Hour, errBoom))
+			}
+			return ran.then(succeed)(ctx, m)
+		}))
+		for _, body := range []string{"succeeds", "succeeds", "succeeds", "fails", "succeeds"} {
+			r.publish(engine.Raw("orderPaid", body))
+		}
+		r.awaitDeliveries(started, 5)
+		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error { // so that no node sees the table empty
+			for _, statement := range map[servers.Kind][]string{
+				servers.MySQL: {"TRUNCATE ack_message"}, servers.MariaDB: {"TRUNCATE ack_message"},
+				servers.Postgres: {"TRUNCATE ack_message RESTART IDENTITY"},
+				testdb.SQLite:    {"DELETE FROM ack_message", "DELETE FROM sqlite_sequence WHERE name = 'ack_message'"},
+			}[r.Kind] {
+				require.NoError(r, tx.Exec(statement).Error)
+			}
+			_, err := r.pub.PublishManyTx(r.Context(), tx, orders(8))
+			return err
+		}))
+		g.open()
+		r.awaitCount(0, "ack_message")
+		require.Equal(r, []int{8, 8}, []int{ran.len(), r.count("ack_history")})
+	})
+}
+
+func TestClaimsWithNoNodeAreFreed(t *testing.T) {
+	each(t, func(r *rig) {
+		uid := r.publish(OrderPaid{})
+		r.exec("INSERT INTO ack_claim (node, ids, shares) VALUES (7, '1', '')")
+		r.requireDamage("claims have lost")
+		n := r.start(engine.Config{Lease: shortLease}, on("points", succeed))
+		require.Equal(r, "done", r.finished(uid).Outcome)
+		require.Contains(r, n.awaitAlert(engine.AlertRepaired).Text, "node table")
+	})
+}
+
+func TestLinesAreRebuilt(t *testing.T) {
+	for _, lost := range [][]string{{"ack_key"}, {"ack_turn"}, {"ack_key", "ack_turn"}, {"ack_queue"}} {
+		t.Run(strings.Join(lost, " "), func(t *testing.T) {
+			each(t, func(r *rig) {
+				var (
+					mended atomic.Bool
+					ran    recorder[string]
+				)
+				h := on("ledger", func(_ context.Context, m *handlers.Message) error {
+					switch body := string(m.Body); {
+					case body == "retry 0" && !mended.Load():
+						return handlers.RetryAfter(time.Hour, errBoom)
+					case body == "dead 0" && !mended.Load():
+						return handlers.Reject(errBoom)
+					}
+					ran.add(string(m.Body))
+					return nil
+				})
+				for i := range 8 {
+					key := []string{"retry", "dead"}[i%2]
+					r.publish(engine.Raw("orderPaid", fmt.Sprint(key, " ", i/2)), engine.WithKey(key))
+				}
+				r.node(ledgerInOrder, h).runAllDue()
+				require.Equal(r, 6, r.count("ack_message WHERE waits_for = 'order'"))
+				for _, table := range lost {
+					r.exec("DELETE FROM " + table)
+				}
+				r.requireDamage("ledger")
+
+				n := r.start(ledgerInOrder, h)
+				r.awaitCount(2, "ack_key")
+				r.awaitCount(6, "ack_turn")
+				r.awaitCount(0, "ack_recheck")
+				require.Empty(r, ran.all())
+				mended.Store(true)
+				must(n.RetryNow(r.Context(), engine.Filter{All: true}))
+				r.awaitDone(4)
+				must(n.Replay(r.Context(), engine.Filter{All: true}))
+				r.awaitDone(8)
+				require.Equal(r, []string{"retry 0", "retry 1", "retry 2", "retry 3", "dead 0", "dead 1", "dead 2", "dead 3"}, ran.all())
+			})
+		})
+	}
+}
+
+func TestRunningNodeRestoresItsQueues(t *testing.T) {
+	each(t, func(r *rig) {
+		r.node(engine.Config{}, on("old", succeed)).runAllDue()
+		n := r.start(engine.Config{Lease: shortLease, Queues: map[string]engine.Queue{
+			"ledger": {Order: engine.ByKey, Concurrency: 3, RenamedFrom: "old"},
+		}}, on("ledger", succeed))
+		r.exec("DELETE FROM ack_queue")
+		uid := r.publish(OrderPaid{}, engine.WithKey("A1"))
+		require.Equal(r, "done", r.finished(uid).Outcome)
+		require.Equal(r, 1, r.count("ack_queue WHERE name = 'ledger' AND ordering = 'by_key' AND concurrency = 3 AND keyspace = 'old'"))
+		require.Equal(r, 1, r.count("ack_queue WHERE name = 'old' AND renamed_to = 'ledger'"))
+		require.Contains(r, n.awaitAlert(engine.AlertRepaired).Text, "queue table")
+	})
+}
+
+func TestWhatAClockThatWasAheadStoredIsPutRight(t *testing.T) {
+	each(t, func(r *rig) {
+		day := (24 * time.Hour).Microseconds()
+		held, plain := r.publish(OrderPaid{}), r.publish(OrderPaid{}, engine.WithExpiry(time.Hour))
+		delayed := r.publish(OrderPaid{}, engine.WithDelay(time.Hour))
+		r.exec("UPDATE ack_message SET created_at = created_at + ?, due_at = due_at + ? WHERE uid <> ?", day, day, held)
+		r.exec("UPDATE ack_message SET expires_at = expires_at + ? WHERE expires_at > 0", day)
+		r.exec("INSERT INTO ack_node (id, name, serves, lease, expires_at) VALUES (7, 'dead', '{}', 1000000, ?)", time.Now().UnixMicro()+day)
+		r.exec("INSERT INTO ack_claim (node, ids, shares) VALUES (7, '1', '')")
+		r.requireDamage("clock was ahead")
+
+		r.start(engine.Config{Lease: shortLease}, on("points", succeed))
+		require.Equal(r, []string{"done", "done"}, []string{r.finished(plain).Outcome, r.finished(held).Outcome})
+		require.WithinDuration(r, time.Now().Add(time.Hour), time.UnixMicro(r.awaitRow("ack_message WHERE uid = ?", delayed).DueAt), patience)
+	})
+}
+
+func TestKeyIsFreedByItsFinishAmongManyThatAreHeld(t *testing.T) {
+	each(t, func(r *rig) {
+		r.openLedger()
+		r.node(ledgerInOrder, on("ledger", returning(handlers.Snooze(time.Hour)))).runAllDue()
+		var payloads []handlers.Payload
+		for i := range 5000 {
+			payloads = append(payloads, engine.Envelope(OrderPaid{}, engine.WithKey(fmt.Sprint("A", i))))
+		}
+		r.publishMany(payloads)
+		first := r.publish(OrderPaid{}, engine.WithKey("Z"))
+		second := r.publish(OrderPaid{}, engine.WithKey("Z"))
+		r.node(ledgerInOrder, on("ledger", returning(handlers.Snooze(time.Hour)))).runAllDue()
+
+		// No node runs, as after a crash, and the commit alone must leave enough.
+		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
+			_, err := r.pub.CancelTx(r.Context(), tx, engine.Filter{UID: first, Key: "Z"})
+			return err
+		}))
+		r.node(ledgerInOrder, on("ledger", succeed)).runAllDue()
+		require.Equal(r, 1, r.count("ack_history WHERE outcome = 'done' AND uid = ?", second))
+	})
+}
+
+// MySQL counts the rows that a session reads.
+func TestCancellingALineReadsRowsInLineWithItsLength(t *testing.T) {
+	each(t, func(r *rig) {
+		read := func(n int) int {
+			r.publishMany(orders(n), engine.WithKey("A1"))
+			r.node(ledgerInOrder, on("ledger", returning(handlers.Snooze(time.Hour)))).runAllDue()
+			require.Equal(r, n-1, r.count("ack_turn"))
+			db := r.Open(r.T)
+			must(db.DB()).SetMaxOpenConns(1)
+			require.Equal(r, n, must(r.nodeOn(db, engine.Config{}).Cancel(r.Context(), engine.Filter{Key: "A1"})).Cancelled)
+			var (
+				counters []struct{ Value int }
+				rows     int
+			)
+			require.NoError(r, db.Raw("SHOW SESSION STATUS LIKE 'Handler_read%'").Scan(&counters).Error)
+			for _, c := range counters {
+				rows += c.Value
+			}
+			require.Zero(r, r.count("ack_turn")+r.count("ack_key"))
+			r.exec("DELETE FROM ack_history")
+			return rows
+		}
+		size := map[bool]int{false: 1000, true: 4000}[*long]
+		small, large := read(size), read(10*size)
+		r.Logf("%d rows read for %d messages, and %d for ten times as many", small, size, large)
+		require.Less(r, large, 15*small)
+	}, mysqlFamily...)
+}

@@ -1,0 +1,122 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// Causes says, a line each, what accidents the damage shows.
+func (d Damage) Causes() (causes []string) {
+	for _, q := range d.lostQueues {
+		causes = append(causes, fmt.Sprintf("the row of queue %q was deleted from the queue table", q.Name))
+	}
+	if len(d.lostNodes) > 0 {
+		causes = append(causes, fmt.Sprintf("%d claims have lost their rows in the node table", len(d.lostNodes)))
+	}
+	if len(d.early)+len(d.lateNodes) > 0 {
+		causes = append(causes, "messages or leases were stored while the database's clock was ahead")
+	}
+	for _, queue := range slices.Sorted(maps.Keys(d.astray)) {
+		causes = append(causes, fmt.Sprintf("messages of ordered queue %q have lost their rows in the key or turn table", queue))
+	}
+	return causes
+}
+
+// Repair mends what can be rebuilt. A node that may be alive gets the given lease to show it.
+func (d Damage) Repair(ctx context.Context, db *sqldb.DB, lease time.Duration) error {
+	if len(d.Causes())+len(d.stalled) == 0 && d.ClockBack == 0 {
+		return nil
+	}
+	return db.Write(ctx, func(x sqldb.Session) error {
+		for _, node := range d.lostNodes { // as if it had stopped, so its messages are freed with no crash counted
+			err := x.SQL(`INSERT {ignore} INTO ack_node (id, name, serves, expires_at, stopped)
+				SELECT node, 'unknown', '{}', {now} + ?, 1 FROM ack_claim WHERE node = ? {do nothing}`, lease.Microseconds(), node).Exec()
+			if err != nil {
+				return err
+			}
+		}
+		for _, repair := range []func(sqldb.Session) error{d.restoreQueues, d.turnTimesBack, d.rebuildLines} {
+			if err := repair(x); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// restoreQueues stores each queue as it was last seen. One that has keys is ordered, even if nobody saw that.
+func (d Damage) restoreQueues(x sqldb.Session) error {
+	for _, q := range d.lostQueues {
+		if q.Order == "" && q.RenamedTo == "" {
+			if err := x.SQL("SELECT ? FROM ack_key WHERE queue = ? LIMIT 1", tables.ByKey, q.Keyspace).Scan(&q.Order); err != nil {
+				return err
+			}
+		}
+		err := x.SQL(`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, ordering, paused, concurrency, rate, rate_per)
+			VALUES (?, ?, ?, ?, ?, ?, ?, ?) {do nothing}`,
+			q.Name, q.Keyspace, q.RenamedTo, q.Order, q.Paused, q.Concurrency, q.Rate, q.Per.Microseconds()).Exec()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// turnTimesBack treats a message from the future as published now, with the delay and expiry that it had.
+func (d Damage) turnTimesBack(x sqldb.Session) error {
+	if len(d.early)+len(d.lateNodes) == 0 && d.ClockBack == 0 {
+		return nil
+	}
+	now, err := x.Now()
+	if err != nil {
+		return err
+	}
+	ahead := now.Add(clockSlack)
+	early, err := x.Lock(tables.MessageTable, d.early)
+	// Two statements, since MySQL does not promise in which order it assigns.
+	if err == nil {
+		err = x.Update(tables.MessageTable, early, `
+			due_at = CASE WHEN created_at > ? AND due_at < ? THEN due_at - created_at + ? ELSE due_at END,
+			expires_at = CASE WHEN created_at > ? AND expires_at > 0 THEN expires_at - created_at + ? ELSE expires_at END`,
+			ahead, tables.NeverFrom, now, ahead, now)
+	}
+	if err == nil {
+		err = x.Update(tables.MessageTable, early, "created_at = CASE WHEN created_at > ? THEN ? ELSE created_at END", ahead, now)
+	}
+	if err == nil {
+		err = x.SQL("UPDATE ack_node SET expires_at = {now} + lease WHERE lease > 0 AND expires_at > ? + lease", ahead).Exec()
+	}
+	if err == nil {
+		err = x.SQL("UPDATE ack_alert SET raised_at = ?, sent_at = 0, taken_until = 0, quiet_until = 0 WHERE ? < {greatest}(raised_at, sent_at)",
+			now, ahead).Exec()
+	}
+	return err
+}
+
+func (d Damage) rebuildLines(x sqldb.Session) error {
+	for queue, keys := range d.stalled {
+		if err := move.RecheckKeys(x, queue, keys); err != nil {
+			return err
+		}
+	}
+	for _, queue := range slices.Sorted(maps.Keys(d.astray)) {
+		if _, err := tables.LockQueues(x, []string{queue}, sqldb.WaitLock); err != nil {
+			return err
+		}
+		c, err := tables.ReadCatalogue(x, nil)
+		if err != nil {
+			return err
+		}
+		if err := move.LineUp(x, c, c.Queues.Get(queue), d.astray[queue]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
