@@ -191,7 +191,7 @@ func (db *DB) asWriter(ctx context.Context, fn func() error) error {
 	}
 	for {
 		err := fn()
-		if !matches(db.dialect.lostLock, err) {
+		if db.dialect.kindOf(err) != lostLock {
 			return err
 		}
 		select {

@@ -3,7 +3,6 @@ package sqldb
 import (
 	"database/sql"
 	"encoding/hex"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -50,7 +49,8 @@ type dialect struct {
 
 	handler handlerStatements
 
-	lostLock, noTable *regexp.Regexp // errors, by text so that no driver is linked
+	errorCode  func(error) string   // empty unless the error is the driver's own
+	errorKinds map[string]errorKind // by that code
 }
 
 // handlerStatements keep a handler's transaction whole, even if the database rolls it
@@ -60,10 +60,6 @@ type handlerStatements struct {
 	begin   string
 	rescue  string // follows any error, so that later writes do not commit by themselves
 	end     string // fails unless the transaction is still the one that began
-}
-
-func matches(pattern *regexp.Regexp, err error) bool {
-	return err != nil && pattern.MatchString(err.Error())
 }
 
 // dialects is keyed by GORM's name for the driver.
@@ -121,8 +117,8 @@ var mysql = dialect{
 		begin:   "SAVEPOINT acktable",
 		end:     "RELEASE SAVEPOINT acktable",
 	},
-	lostLock: regexp.MustCompile(`\bError (1213|1205|1020)\b`),
-	noTable:  regexp.MustCompile(`^Error 1146\b`),
+	errorCode:  mysqlCode,
+	errorKinds: mysqlErrors,
 }
 
 // plainASCII reports whether text reads the same between single quotes in every
@@ -183,8 +179,8 @@ var postgres = dialect{
 		begin: "SET LOCAL idle_in_transaction_session_timeout = '$seconds s'",
 		end:   "SAVEPOINT acktable; RELEASE acktable; " + postgresBegin,
 	},
-	lostLock: regexp.MustCompile(`SQLSTATE (40001|40P01)`),
-	noTable:  regexp.MustCompile(`SQLSTATE 42P01`),
+	errorCode:  postgresCode,
+	errorKinds: postgresErrors,
 }
 
 // numbered adds a PostgreSQL parameter.
@@ -237,7 +233,7 @@ var sqlite = dialect{
 		WHEN timeout = 0 THEN 'busy_timeout is 0, so writers would fail instead of taking turns; set it in the DSN'
 		WHEN journal_mode <> 'wal' THEN 'journal_mode is ' || journal_mode || '; run Migrate, or PRAGMA journal_mode = WAL'
 		ELSE '' END FROM pragma_journal_mode, pragma_busy_timeout, pragma_encoding`,
-	handler:  handlerStatements{begin: sqliteBegin + "; SAVEPOINT acktable", rescue: "BEGIN", end: "RELEASE acktable"},
-	lostLock: regexp.MustCompile(`database is locked`),
-	noTable:  regexp.MustCompile(`no such table`),
+	handler:    handlerStatements{begin: sqliteBegin + "; SAVEPOINT acktable", rescue: "BEGIN", end: "RELEASE acktable"},
+	errorCode:  sqliteCode,
+	errorKinds: sqliteErrors,
 }

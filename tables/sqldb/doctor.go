@@ -98,13 +98,13 @@ func (x Session) examineSettings(maxBody int) (findings []Finding, err error) {
 	}
 	f := Finding{Check: "settings", Text: "the engine can run with them"}
 	if _, err := x.checkSettings(maxBody); err != nil {
-		f = faultOf(f.Check, err)
+		f = failed(f.Check, err)
 	}
 	return append(findings, f), x.ctx.Err()
 }
 
-// faultOf splits an error of the form "cause; fix".
-func faultOf(check string, err error) Finding {
+// kindOf splits an error of the form "cause; fix".
+func failed(check string, err error) Finding {
 	text, fix, ok := strings.Cut(err.Error(), "; ")
 	if !ok {
 		fix = "check the database's log, and try again"
@@ -116,7 +116,7 @@ func (x Session) examineSchema(a access) Finding {
 	applied, err := x.appliedVersion()
 	switch {
 	case err != nil:
-		return faultOf("schema", err)
+		return failed("schema", err)
 	case applied < version:
 		return Finding{"schema", fmt.Sprintf("the tables %s* are at version %d of %d", x.prefix, applied, version), "run `acktable migrate`, or correct the prefix", true}
 	case len(a.missing) > 0:
@@ -147,7 +147,6 @@ func (a access) lacks() string {
 
 var (
 	createTable = regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`)
-	noPrivilege = regexp.MustCompile(`^Error 114[23]\b|SQLSTATE 42501`)
 )
 
 // access asks the server to plan each kind of write. That checks privileges, those of roles
@@ -162,10 +161,10 @@ func (x Session) access() (access, error) {
 		name := match[1]
 		columns, err := x.columns(name)
 		switch {
-		case matches(x.dialect.noTable, err):
+		case x.dialect.kindOf(err) == noTable:
 			a.missing = append(a.missing, name)
 			continue
-		case matches(noPrivilege, err):
+		case x.dialect.kindOf(err) == denied:
 			a.denied["SELECT"] = append(a.denied["SELECT"], name)
 			continue
 		case err != nil:
@@ -182,7 +181,7 @@ func (x Session) access() (access, error) {
 		} {
 			// Any other error, such as a replica's, is not about grants.
 			_, err := x.on.ExecContext(x.ctx, "EXPLAIN "+write+" WHERE 1 = 0")
-			if matches(noPrivilege, err) {
+			if x.dialect.kindOf(err) == denied {
 				a.denied[privilege] = append(a.denied[privilege], name)
 			}
 		}

@@ -14,9 +14,6 @@ import (
 // version is the schema version that this code is written for.
 const version = 2
 
-// ErrNoSchema says that the tables are missing or out of date.
-var ErrNoSchema = errors.New("the acktable schema is missing or out of date; run Migrate or `acktable migrate`")
-
 // DDL returns the script of each schema version for a folder of package sql.
 func DDL(folder, prefix string) ([]string, error) {
 	if err := checkPrefix(prefix); err != nil {
@@ -36,8 +33,6 @@ func DDL(folder, prefix string) ([]string, error) {
 	}
 	return scripts, nil
 }
-
-var alreadyThere = regexp.MustCompile(`^Error 106[01]\b|duplicate column name`)
 
 var statementEnd = regexp.MustCompile(`;\r?\n`)
 
@@ -77,7 +72,7 @@ func (x Session) apply(scripts []string) error {
 		return err
 	}
 	for _, probe := range []string{"SELECT poller FROM ack_message WHERE 1 = 0", "SELECT outcome FROM ack_history WHERE 1 = 0"} {
-		if err := x.SQL(probe).Scan(); err != nil && !errors.Is(err, ErrNoSchema) {
+		if err := x.SQL(probe).Scan(); err != nil && x.dialect.kindOf(err) != noTable {
 			return fmt.Errorf("%[1]smessage or %[1]shistory exists and is not acktable's; choose another table prefix: %w", x.prefix, err)
 		}
 	}
@@ -88,7 +83,7 @@ func (x Session) apply(scripts []string) error {
 				if strings.TrimSpace(statement) == "" {
 					continue
 				}
-				if _, err := x.on.ExecContext(x.ctx, statement); err != nil && !matches(alreadyThere, err) {
+				if _, err := x.on.ExecContext(x.ctx, statement); err != nil && x.dialect.kindOf(err) != exists {
 					return fmt.Errorf("schema version %d: %w", applied+i+1, err)
 				}
 			}

@@ -173,14 +173,14 @@ func List[T any](st *Statement, items []T, write func(T)) {
 
 func (st *Statement) Exec() error {
 	_, err := st.on.ExecContext(st.ctx, st.text.String(), st.args...)
-	return st.explain(err)
+	return st.dialect.explain(err)
 }
 
 // Affected runs the statement and returns how many rows it wrote.
 func (st *Statement) Affected() (int, error) {
 	result, err := st.on.ExecContext(st.ctx, st.text.String(), st.args...)
 	if err != nil {
-		return 0, st.explain(err)
+		return 0, st.dialect.explain(err)
 	}
 	n, err := result.RowsAffected()
 	return int(n), err
@@ -190,7 +190,7 @@ func (st *Statement) Affected() (int, error) {
 func (st *Statement) Each(scan func(*sql.Rows) error) error {
 	rows, err := st.on.QueryContext(st.ctx, st.text.String(), st.args...)
 	if err != nil {
-		return st.explain(err)
+		return st.dialect.explain(err)
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
@@ -198,7 +198,7 @@ func (st *Statement) Each(scan func(*sql.Rows) error) error {
 			return err
 		}
 	}
-	return rows.Err()
+	return st.dialect.explain(rows.Err())
 }
 
 // Scan runs a query of one row.
@@ -240,13 +240,6 @@ func (st *Statement) IDs() (IDs, error) {
 // Texts runs a query of one text column.
 func (st *Statement) Texts() ([]string, error) {
 	return Collect(st, func(text *string) []any { return []any{text} })
-}
-
-func (st *Statement) explain(err error) error {
-	if matches(st.dialect.noTable, err) {
-		return fmt.Errorf("%w: %w", ErrNoSchema, err)
-	}
-	return err
 }
 
 // integer scans into an int without database/sql's detour through a string.

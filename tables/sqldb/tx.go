@@ -79,7 +79,7 @@ func (t *Tx) fail(err error) error {
 
 func (t *Tx) observe(err error) error {
 	d := t.x.dialect
-	if matches(d.lostLock, err) {
+	if d.kindOf(err) == lostLock {
 		_ = t.fail(fmt.Errorf("%w: %w", ErrLostLock, err))
 	}
 	if err != nil && d.handler.rescue != "" {
@@ -93,7 +93,7 @@ func (t *Tx) verdict(err error) error {
 	if doom := t.doom.Load(); doom != nil {
 		return *doom
 	}
-	if matches(t.x.dialect.lostLock, err) { // met among a query's rows, where observe cannot see
+	if t.x.dialect.kindOf(err) == lostLock { // met among a query's rows, where observe cannot see
 		return fmt.Errorf("%w: %w", ErrLostLock, err)
 	}
 	return err

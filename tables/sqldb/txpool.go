@@ -84,7 +84,7 @@ func (p *TxPool) begin(ctx context.Context) (*sql.Conn, *Tx, error) {
 			return conn, tx, nil
 		}
 		p.put(conn, false)
-		if ctx.Err() != nil || !reused && !matches(p.store.dialect.lostLock, err) {
+		if ctx.Err() != nil || !reused && p.store.dialect.kindOf(err) != lostLock {
 			return nil, nil, err
 		}
 	}
