@@ -2,148 +2,120 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/acktable/acktable/handlers"
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // After a deadlock between batches, their queue runs one at a time for this long.
-const contendedFor = time.Minute
+const serialFor = time.Minute
 
-// batch is jobs that have been through their middleware, and wait to run together.
-// They give their workers back, and the batch takes one when it is ripe.
-type batch struct {
-	plan    *plan
-	seat    *seat
-	members []*member
-	bytes   int
-	timer   *time.Timer
+// errSomeFailed rolls back a shared transaction whose handler named the messages that failed.
+var errSomeFailed = errors.New("some messages of the batch failed")
+
+func (d *Dispatcher) runBatch(b *batch) {
+	if b.paused {
+		resolve(b.members, handlers.Snooze(0))
+	} else {
+		d.deliver(b, b.members)
+	}
+	d.tell(func(s *scheduler) { s.batchEnded(b) })
 }
 
-func (d *Dispatcher) gather(p *plan, m *member) {
-	s := m.seat
-	m.inBatch = true
-	s.inBatch.add(m.Message, +1)
-	d.inBatch++
-	d.occupy(s, -1)
-
-	at := slices.IndexFunc(s.open, func(b *batch) bool { return b.plan == p })
-	if at < 0 {
-		b := &batch{plan: p, seat: s}
-		b.timer = time.AfterFunc(p.Wait, func() {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.ripen(b)
-			d.startWorkers(time.Now())
-		})
-		at, s.open = len(s.open), append(s.open, b)
-	}
-	b := s.open[at]
-	b.members, b.bytes = append(b.members, m), b.bytes+m.Size
-	if len(b.members) == p.Size || b.bytes >= tables.ClaimBytes || d.stopping || isSuspect(m.Crashes) {
-		d.ripen(b)
-	}
-	d.startWorkers(time.Now())
-	d.askForMore(s)
-}
-
-// ripen closes a batch, if it is still open.
-func (d *Dispatcher) ripen(b *batch) {
-	if at := slices.Index(b.seat.open, b); at >= 0 {
-		b.timer.Stop()
-		b.seat.open = slices.Delete(b.seat.open, at, at+1)
-		d.ripe = append(d.ripe, b)
+func resolve(members []*member, err error) {
+	for _, m := range members {
+		m.done <- m.conclude(err)
 	}
 }
 
-func (d *Dispatcher) ripenIn(s *seat) {
-	for len(s.open) > 0 {
-		d.ripen(s.open[0])
-	}
-}
-
-func (d *Dispatcher) ripenAll() {
-	for _, p := range d.pollers {
-		for _, s := range p.seats {
-			d.ripenIn(s)
+// deliver gives each member its result, narrowing a failure down to the messages that cause it.
+func (d *Dispatcher) deliver(b *batch, members []*member) {
+	members = slices.DeleteFunc(slices.Clone(members), func(m *member) bool {
+		if m.failure = nil; !m.abandoned() {
+			return false
 		}
-	}
-	d.startBatches()
-}
-
-// missing is how many more messages would fill the seat's open batches.
-func (s *seat) missing() (n int) {
-	for _, b := range s.open {
-		n += b.plan.Size - len(b.members)
-	}
-	return n
-}
-
-// startBatches gives workers to ripe batches. They go before waiting jobs, so a queue
-// gathers no faster than it runs.
-func (d *Dispatcher) startBatches() {
-	d.ripe = slices.DeleteFunc(d.ripe, func(b *batch) bool {
-		may := d.mayStart(b.seat, 0, 0)
-		if may {
-			d.occupy(b.seat, +1)
-			go d.runBatch(b, b.seat.paused())
-		}
-		return may
+		resolve([]*member{m}, errCancelled)
+		return true
 	})
-}
-
-func (d *Dispatcher) runBatch(b *batch, paused bool) {
-	start := time.Now()
-	defer func() {
-		d.resolve(slices.DeleteFunc(slices.Clone(b.members), func(m *member) bool { return m.resolved }), errGoexit, false)
-		now := time.Now()
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.occupy(b.seat, -1)
-		b.seat.cost = average(b.seat.cost, now.Sub(start)/time.Duration(len(b.members)))
-		d.startWorkers(now)
-		d.askForMore(b.seat)
-	}()
-	if paused {
-		d.resolve(b.members, handlers.Snooze(0), false)
+	if len(members) == 0 {
 		return
 	}
-	d.deliver(b.plan, b.members, func(members []*member) error { return d.attemptBatch(b, members) })
+	lease, count := members[0].lease, len(members)
+	attempt := func() error { return d.attempt(b, members) }
+	var err error
+	if count == 1 {
+		err = pastDeadlocks(attempt)
+	} else {
+		err = attempt()
+	}
+
+	deadlock := errors.Is(err, sqldb.ErrLostLock)
+	if d.excused(lease, err) {
+		err = handlers.Snooze(databasePause)
+	} else if !deadlock { // or else the failures that the handler named are not those messages' own
+		members = slices.DeleteFunc(members, func(m *member) bool {
+			if m.failure != nil {
+				resolve([]*member{m}, m.failure)
+			}
+			return m.failure != nil
+		})
+	}
+	switch action := handlers.OutcomeOf(err).Action; {
+	case errors.Is(err, errSomeFailed) && !b.plan.Tx:
+		resolve(members, nil)
+	case err == nil, action == handlers.ActionSnooze, action == handlers.ActionRetryAfter,
+		count == 1, lease.Err() != nil, errors.Is(err, move.ErrSuperseded):
+		resolve(members, err)
+	case len(members) < count:
+		d.deliver(b, members)
+	default:
+		if deadlock {
+			d.ask(func(s *scheduler) { b.consumer.queue.serialUntil = s.now.Add(serialFor) })
+		}
+		d.deliver(b, members[:count/2])
+		d.deliver(b, members[count/2:])
+	}
 }
 
-// attemptBatch gives each call the queue's whole timeout.
-func (d *Dispatcher) attemptBatch(b *batch, members []*member) error {
-	now := time.Now()
-	d.mu.Lock()
-	if !d.lease.holds(now) {
-		d.lapse()
-	}
-	for _, m := range b.members {
-		m.started, m.batched = now, true // so that waiting for its turn does not make it look hung
-	}
-	d.mu.Unlock()
-	timeout := b.seat.queue.Policy.Timeout
-	ctx, cancel := context.WithTimeout(members[0].ctx, timeout)
+// abandoned reports whether nobody wants the member's result any more.
+func (m *member) abandoned() bool {
+	kind := m.delivery.current()
+	return kind == cancelled || kind == closed
+}
+
+// attempt calls a batch's handler once, with the queue's whole timeout. The call has a goroutine of its own, which
+// is all that a Goexit ends.
+func (d *Dispatcher) attempt(b *batch, members []*member) error {
+	d.tell(func(s *scheduler) { s.calling(b) })
+	timeout := b.consumer.queue.Policy.Timeout
+	ctx, cancel := context.WithTimeout(members[0].lease, timeout)
 	defer cancel()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	var cancelWithTheLast context.CancelFunc = func() {
-		if !slices.ContainsFunc(members, func(m *member) bool { return !m.cancelled.Load() }) {
+	called := slices.Clone(members)
+	cancelWithTheLast := func() {
+		if !slices.ContainsFunc(called, func(m *member) bool { return !m.abandoned() }) {
 			cancel()
 		}
 	}
 	for _, m := range members {
-		m.cancelBatch.Store(&cancelWithTheLast)
+		m.failure = nil
+		m.delivery.batchCall.Store(&cancelWithTheLast)
 	}
-	return noteTimeout(ctx, timeout, d.attempt(ctx, b.plan, members))
-}
-
-// contend stops a queue's batches from running side by side, since they lock the same rows.
-func (d *Dispatcher) contend(q *queue) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	q.contended = time.Now()
+	done := make(chan error)
+	go func() {
+		err := errGoexit
+		defer func() { done <- err }()
+		if b.plan.Tx {
+			err = d.transact(ctx, b.plan, members)
+		} else {
+			err = call(ctx, b.plan, nil, members)
+		}
+	}()
+	return noteTimeout(ctx, timeout, <-done)
 }

@@ -1,9 +1,11 @@
 // Package dispatcher takes messages from the table to their handlers and back.
 //
-// A message's way is poll.go, claim.go, workers.go, run.go and settle.go, in that
-// order; held.go and lease.go keep the node's right to it. plan.go and batch.go serve the handlers
-// that ask for a transaction or a batch, order.go ordered queues, limits.go limited ones,
-// and control.go operators.
+// A message's way is poll.go, claim.go, run.go and settle.go, in that order. On the way, transaction.go and batch.go
+// serve the handlers that ask for those, and outcome.go says what a run's end means for its row.
+//
+// Those files do the I/O. What happens when is decided by types that have no I/O, goroutines or timers, and are
+// told the time: [streams] says where to look for rows, [scheduler] how many to claim and which to start, with
+// its [lease] and its [batcher], and [results] what to record next.
 //
 // It is internal to acktable: applications import engine and handlers, and
 // nothing here is kept compatible between releases.
@@ -11,13 +13,14 @@ package dispatcher
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Config is what a dispatcher runs. Every field but Manual is required.
@@ -42,7 +45,7 @@ type Poller struct {
 	TableNames []string
 }
 
-// Observer hears of what must not go unnoticed. Its methods must not block.
+// Observer hears of what must not go unnoticed. Like the log, it is never called under a lock.
 type Observer interface {
 	// DeadLetters reports messages that ended for one reason; uid is one of them.
 	DeadLetters(queue string, count int, uid, reason string)
@@ -56,56 +59,95 @@ type Observer interface {
 
 // Dispatcher is one node. It starts once and stops once.
 type Dispatcher struct {
-	cfg        Config
-	serves     tables.Serves
-	tableNames []string
-	queues     []*queue
-	pollers    []*poller
+	cfg     Config
+	serves  tables.Serves
+	conns   connections
+	poller  *poller
+	settler *settler
 
-	txs       *sqldb.TxPool
-	txSlots   int  // how many transactions may run at once
-	txElastic bool // unless a seat has none
+	stopLoops context.CancelFunc
+	loops     sync.WaitGroup
 
-	leaseConn, claimConn, settleConn *sqldb.Conn
-	pollWake, settleWake, assistWake signal
-	stopLoops                        context.CancelFunc
-	loops                            sync.WaitGroup
-
-	// Only the poll loop touches these.
-	others         tables.Claims
-	peeks, glances pace
-	draining       time.Duration // the longest interval of the pollers whose claims have left rows behind since the last glance
-	rounds         int
-
-	mu          sync.Mutex // guards all below, and the state of every poller, seat, stream and job
-	lease       lease
-	streams     map[tables.Stream]*stream
-	held        map[int64]*job // claimed and not yet released, by message id
-	inOrder     []*job         // the same by claim, which is nearly by id, and some that are released
-	waiting     load           // held and not started
-	running     int            // workers in use
-	transacting int            // of those, by transactional queues
-	inBatch     int            // jobs in batches
-	ripe        []*batch       // waiting for a worker
-	progress    int            // counts messages claimed, routed or given their turn
-	stored      tables.Queues  // as of the last Sync
-	unique      int            // held jobs with a unique key
-	recheck     bool           // keys wait to be freed
-	ran         map[int64]bool // under Config.Manual, those that have had their turn
-	suspects    []*job         // held messages that have been through several crashes
-	turn        int            // the poller that starts the next job
-	settler     settler
-	stale       bool // the stored claim names messages that are no longer held
-	flush       bool // and it should be rewritten now
-	stopping    bool
+	mu        sync.Mutex // taken only by ask and step
+	scheduler *scheduler
+	alarm     *time.Timer // tells the scheduler when a time that it named has come
 }
 
-// load is a number of messages and the size of their bodies.
-type load struct{ rows, bytes int }
+// Start joins as a node and begins to poll. The context bounds only the start.
+func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
+	slots := txSlotsFor(cfg.Store.PoolSize(), cfg.Store.OneWriter())
+	d := &Dispatcher{cfg: cfg, serves: servesOf(cfg), conns: connect(cfg, slots), scheduler: newScheduler(cfg, slots)}
+	d.poller, d.settler = newPoller(d), newSettler(d)
+	d.alarm = time.AfterFunc(cfg.Lease, func() { d.tell(func(*scheduler) {}) })
 
-func (l *load) add(m *tables.Message, sign int) {
-	l.rows += sign
-	l.bytes += sign * m.Size
+	err := d.conns.keepAlive(ctx)
+	if err == nil {
+		err = d.sync(ctx)
+	}
+	if err == nil {
+		err = d.join(ctx, 0)
+	}
+	if err != nil {
+		d.alarm.Stop()
+		d.conns.close()
+		return nil, err
+	}
+	ctx, d.stopLoops = context.WithCancel(context.Background())
+	if !cfg.Manual {
+		d.loops.Go(func() { d.poller.run(ctx) })
+	}
+	d.loops.Go(func() { d.settler.run(ctx) })
+	if d.conns.overflow != nil {
+		d.loops.Go(func() { d.settler.runOverflow(ctx) })
+	}
+	return d, nil
+}
+
+// ask puts a question to the scheduler. Nothing that fn does may let a job start.
+func (d *Dispatcher) ask(fn func(*scheduler)) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.scheduler.now = time.Now()
+	fn(d.scheduler)
+}
+
+// tell gives the scheduler an event, and carries out what it decides.
+func (d *Dispatcher) tell(event func(*scheduler)) {
+	if j := d.step(event); j != nil {
+		go d.work(j)
+	}
+}
+
+// step is tell for a worker, which runs the first job that may start itself.
+func (d *Dispatcher) step(event func(*scheduler)) *job {
+	now := time.Now()
+	d.mu.Lock()
+	out := d.scheduler.step(now, event)
+	if !out.alarm.IsZero() {
+		d.alarm.Reset(out.alarm.Sub(now))
+	}
+	d.mu.Unlock()
+
+	for _, b := range out.batches {
+		go d.runBatch(b)
+	}
+	for _, j := range out.others {
+		go d.work(j)
+	}
+	if out.claim {
+		d.poller.wake.send()
+	}
+	if out.leaseLost {
+		d.cfg.Observer.NodeLost(d.cfg.Name, out.held)
+	}
+	return out.first
+}
+
+// failed reports a database error, unless the node is being shut down or the next heartbeat deals with it.
+func (d *Dispatcher) failed(ctx context.Context, operation string, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, move.ErrSuperseded) {
+		d.cfg.Observer.DatabaseFailed(operation, err)
+	}
 }
 
 // signal wakes a loop, without waiting for it.
@@ -115,68 +157,6 @@ func (s signal) send() {
 	select {
 	case s <- struct{}{}:
 	default:
-	}
-}
-
-// Start joins as a node and begins to poll. The context bounds only the start.
-func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
-	d := &Dispatcher{
-		cfg:        cfg,
-		serves:     tables.Serves{Bindings: bindingsOf(cfg.Queues)},
-		leaseConn:  cfg.Store.Reserve(cfg.Lease),
-		claimConn:  cfg.Store.Reserve(cfg.Lease),
-		settleConn: cfg.Store.Reserve(cfg.Lease),
-		pollWake:   make(signal, 1),
-		settleWake: make(signal, 1),
-		assistWake: make(signal, 1),
-		streams:    map[tables.Stream]*stream{},
-		held:       map[int64]*job{},
-	}
-	d.tableNames = d.serves.Bindings.AllTableNames()
-	d.openTxPool()
-	for _, q := range cfg.Queues {
-		d.queues = append(d.queues, &queue{Queue: q})
-	}
-	for _, p := range cfg.Pollers {
-		d.pollers = append(d.pollers, newPoller(p, d.queues))
-		d.serves.Pollers = append(d.serves.Pollers, p.Ack)
-	}
-
-	err := d.keepAlive(ctx)
-	if err == nil {
-		err = d.sync(ctx)
-	}
-	if err == nil {
-		err = d.join(ctx)
-	}
-	if err != nil {
-		d.closeConns()
-		return nil, err
-	}
-	ctx, d.stopLoops = context.WithCancel(context.Background())
-	if cfg.Manual {
-		d.ran = map[int64]bool{}
-	} else {
-		d.loops.Go(func() { d.poll(ctx) })
-	}
-	d.loops.Go(func() { d.settle(ctx) })
-	if assisted(cfg.Store) {
-		d.loops.Go(func() { d.assist(ctx) })
-	}
-	return d, nil
-}
-
-func (d *Dispatcher) closeConns() {
-	d.leaseConn.Close()
-	d.claimConn.Close()
-	d.settleConn.Close()
-	d.txs.Close()
-}
-
-// failed reports a database error, unless the node is being shut down.
-func (d *Dispatcher) failed(ctx context.Context, operation string, err error) {
-	if ctx.Err() == nil {
-		d.cfg.Observer.DatabaseFailed(operation, err)
 	}
 }
 
@@ -193,4 +173,12 @@ func sleep(ctx context.Context, wake signal, until time.Time) bool {
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil
+}
+
+// earlier takes zero for never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -3,36 +3,50 @@ package dispatcher
 import (
 	"context"
 	"time"
+
+	"github.com/acktable/acktable/tables/move"
 )
 
-// RunDue does the poll loop's work for a dispatcher started with Config.Manual, until
-// nothing is due that has not had its turn. It returns how many messages it ran.
-func (d *Dispatcher) RunDue(ctx context.Context) (int, error) {
-	for {
-		if !d.await(ctx, func() bool { return d.running == 0 && d.waiting.rows == 0 }) {
-			return 0, ctx.Err()
+// RunDue does the poller's work for a dispatcher started with Config.Manual, until nothing is due that it has not run.
+// That includes what dead nodes hold. It returns how many messages it ran.
+func (d *Dispatcher) RunDue(ctx context.Context) (ran int, err error) {
+	if err := d.runDue(ctx); err != nil {
+		return 0, err
+	}
+	var node int64
+	d.ask(func(s *scheduler) { node = s.lease.node })
+	expired, err := move.Expired(ctx, d.conns.claim, node)
+	if err == nil && len(expired) > 0 {
+		d.await(ctx, func(s *scheduler) bool { return s.lease.mayTakeOver(s.now) })
+		if err = d.takeOver(ctx); err == nil {
+			err = d.runDue(ctx)
 		}
-		d.mu.Lock()
-		quiet, before := len(d.held) == 0, d.progress
-		d.peeks = pace{}
-		for _, p := range d.pollers {
-			p.peekAt = time.Now()
-		}
-		d.mu.Unlock()
+	}
+	d.ask(func(s *scheduler) { ran = len(s.ran) })
+	return ran, err
+}
 
-		if _, err := d.pollOnce(ctx); err != nil {
-			return 0, err
+func (d *Dispatcher) runDue(ctx context.Context) error {
+	for p := d.poller; ; {
+		var quiet bool
+		if !d.await(ctx, func(s *scheduler) bool {
+			quiet = len(s.held.byID) == 0
+			return !s.busy() && s.waiting.rows == 0
+		}) {
+			return ctx.Err()
 		}
-		d.mu.Lock()
-		found, ran := d.progress > before, len(d.ran)
-		d.mu.Unlock()
-		if !found && quiet {
-			return ran, nil
+		before := p.progress
+		p.streams.looks = pace{}
+		for _, t := range p.streams.timers {
+			t.at = time.Now()
 		}
-		if !found {
-			d.await(ctx, func() bool {
-				d.ripenAll()
-				return len(d.held) == d.waiting.rows
+		if _, err := p.poll(ctx); err != nil || quiet && p.progress == before {
+			return err
+		}
+		if p.progress == before { // so no batch will get any fuller
+			d.await(ctx, func(s *scheduler) bool {
+				s.batcher.close(func(*batch) bool { return true })
+				return len(s.held.byID) == s.waiting.rows
 			})
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/tables/move"
-	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // BeatsPerLease is how many times Heartbeat and Upkeep must be called in one lease.
@@ -17,154 +16,94 @@ var errLeaseLost = errors.New("acktable: this node lost its lease")
 // lease is this node's right to what it holds. The host's clock only measures how
 // long ago the database last confirmed it.
 type lease struct {
+	length time.Duration
 	node   int64
-	until  time.Time // a little before other nodes may take over
+	until  time.Time // a little before other nodes may take over; zero once it has ended
 	steady time.Time // from when this node may take over from others
-	timer  *time.Timer
 
 	ctx    context.Context // the parent of every handler's
 	cancel context.CancelCauseFunc
 }
 
-func (l *lease) holds(now time.Time) bool { return now.Before(l.until) }
+func (l *lease) holds(now time.Time) bool       { return now.Before(l.until) }
+func (l *lease) mayTakeOver(now time.Time) bool { return l.holds(now) && !now.Before(l.steady) }
+
+// renew counts the lease from when its renewal was sent.
+//
+// After an outage every lease has run out, and the other nodes need time to renew theirs. A node that has just
+// started cannot know whether there was one, so it gives them time for one try that stalls and a second.
+func (l *lease) renew(node int64, sent, now time.Time) {
+	beat := l.length / BeatsPerLease
+	switch {
+	case l.node == 0:
+		l.steady = now.Add(3*beat - beat/4)
+	case l.until.Before(now.Add(2 * beat)):
+		l.steady = now.Add(l.length)
+	}
+	if l.until.IsZero() {
+		l.ctx, l.cancel = context.WithCancelCause(context.Background())
+	}
+	l.node, l.until = node, sent.Add(l.length-beat/2)
+}
+
+// end cancels the handlers, and reports whether they had not been already.
+func (l *lease) end(cause error) bool {
+	first := l.ctx != nil && l.ctx.Err() == nil
+	if l.until = (time.Time{}); first {
+		l.cancel(cause)
+	}
+	return first
+}
 
 func (d *Dispatcher) beat() time.Duration { return d.cfg.Lease / BeatsPerLease }
 
-// join starts a lease under a new id. Whatever is held under an older one can no
-// longer be settled.
-func (d *Dispatcher) join(ctx context.Context) error {
+// join starts a lease under a new id. Whatever is held under the former one, if any, can no longer be settled.
+func (d *Dispatcher) join(ctx context.Context, former int64) error {
 	sent := time.Now()
-	node, err := move.Join(ctx, d.leaseConn, d.cfg.Name, d.serves)
-	if err != nil {
-		return err
+	node, err := move.Join(ctx, d.conns.any(), d.cfg.Name, d.serves, former)
+	if err == nil {
+		d.tell(func(s *scheduler) { s.renewed(node, sent) })
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.lease.node = node
-	d.extend(sent)
-	return nil
+	return err
 }
 
-// Heartbeat renews the lease.
+// Heartbeat renews the lease, or starts a new one if the database no longer has it.
 func (d *Dispatcher) Heartbeat(ctx context.Context) {
-	d.mu.Lock()
-	node := d.lease.node
-	d.mu.Unlock()
+	var node int64
+	d.ask(func(s *scheduler) { node = s.lease.node })
 
 	// The limit leaves time to try a new connection if this one has stalled.
 	limited, cancel := context.WithTimeout(ctx, 2*d.beat())
 	defer cancel()
 	sent := time.Now()
-	err := move.Renew(limited, d.anyConn(), node)
+	err := move.Renew(limited, d.conns.any(), node)
 	switch {
 	case err == nil:
-		d.mu.Lock()
-		d.extend(sent)
-		d.mu.Unlock()
+		d.tell(func(s *scheduler) { s.renewed(node, sent) })
 	case errors.Is(err, move.ErrSuperseded):
-		d.mu.Lock()
-		d.lapse()
-		d.mu.Unlock()
-		err = d.join(limited)
+		d.tell((*scheduler).loseLease)
+		d.cfg.Log.Warn("this node's rows are gone, by a takeover or a DELETE, so it joins again", "node", d.cfg.Name)
+		err = d.join(limited, node)
 	}
-	if err != nil {
-		d.failed(ctx, "renew the lease", err)
-	}
+	d.failed(ctx, "renew the lease", err)
 }
 
-// anyConn is the lease's connection or, if handlers have taken its place in the pool, another.
-func (d *Dispatcher) anyConn() *sqldb.Conn {
-	for _, conn := range []*sqldb.Conn{d.leaseConn, d.settleConn, d.claimConn} {
-		if conn.Ready() {
-			return conn
-		}
-	}
-	return d.leaseConn
-}
-
-// extend counts the lease from when its renewal was sent.
-func (d *Dispatcher) extend(sent time.Time) {
-	l, now := &d.lease, time.Now()
-	if l.ctx != nil && l.until.Sub(now) < 2*d.beat() {
-		// After an outage the other nodes need time to renew their leases too.
-		l.steady = now.Add(d.cfg.Lease)
-	}
-	l.until = sent.Add(d.cfg.Lease - d.beat()/2)
-	if l.ctx == nil || l.ctx.Err() != nil {
-		l.ctx, l.cancel = context.WithCancelCause(context.Background())
-	}
-	if l.timer != nil {
-		l.timer.Stop()
-	}
-	l.timer = time.AfterFunc(l.until.Sub(now), func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if !l.holds(time.Now()) {
-			d.lapse()
+// takeOver frees the messages of nodes whose leases have run out, if this node's own is steady.
+func (d *Dispatcher) takeOver(ctx context.Context) error {
+	var node int64
+	d.ask(func(s *scheduler) {
+		if s.lease.mayTakeOver(s.now) {
+			node = s.lease.node
 		}
 	})
-	d.startWorkers(now)
-	d.pollWake.send()
-}
-
-// lapse cancels the handlers and starts no more. Finished results are kept: they
-// can still be settled if no node has taken over.
-func (d *Dispatcher) lapse() {
-	if d.lease.ctx.Err() == nil {
-		d.cfg.Observer.NodeLost(d.cfg.Name, len(d.held))
+	if node == 0 {
+		return nil
 	}
-	d.lease.until = time.Now()
-	d.lease.cancel(errLeaseLost)
-	d.handBack(time.Now())
-	d.ripenAll()
-}
-
-// Upkeep keeps the node's connections open, frees the messages of dead nodes, and
-// reports handlers that ignore their timeout.
-func (d *Dispatcher) Upkeep(ctx context.Context) {
-	now := time.Now()
-	d.mu.Lock()
-	if d.stale {
-		d.flush = true
-		d.pollWake.send()
-	}
-	for _, j := range d.held {
-		if age := now.Sub(j.started); j.running() && !j.gathering() && age-d.cfg.Lease > j.seat.queue.Policy.Timeout {
-			d.cfg.Observer.Hung(j.seat.queue.Name, j.UID, age)
-		}
-	}
-	for _, q := range d.queues {
-		if now.Sub(q.contended) > contendedFor {
-			q.contended = time.Time{}
-		}
-	}
-	node, steady := d.lease.node, d.lease.holds(now) && now.After(d.lease.steady)
-	d.mu.Unlock()
-
-	d.txs.Trim(d.beat())
-	if err := d.keepAlive(ctx); err != nil {
-		d.failed(ctx, "keep a connection", err)
-	}
-	if err := d.saveActivity(ctx, d.claimConn); err != nil {
-		d.failed(ctx, "store the activity", err)
-	}
-	if !steady {
-		return
-	}
-	taken, err := move.TakeOver(ctx, d.claimConn, node)
+	taken, err := move.TakeOver(ctx, d.conns.claim, node)
 	for _, t := range taken {
 		if !t.Stopped {
 			d.cfg.Observer.NodeLost(t.Name, t.Messages)
 		}
 	}
-	if err != nil {
-		d.failed(ctx, "take over from a dead node", err)
-	}
-}
-
-func (d *Dispatcher) keepAlive(ctx context.Context) error {
-	if err := d.claimConn.KeepAlive(ctx); err != nil {
-		return err
-	}
-	return d.settleConn.KeepAlive(ctx)
+	return err
 }

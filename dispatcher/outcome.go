@@ -1,76 +1,64 @@
 package dispatcher
 
 import (
-	"errors"
 	"time"
-
-	"github.com/acktable/acktable/tables/move"
 
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
 )
 
 const quickRetry = 200 * time.Millisecond
 
-// unfit is the error of a message that ends without being run.
-type unfit struct {
-	outcome tables.Outcome
-	error
+// ending is how a run ended that did not simply succeed. It is a copy of what matters in the handler's error,
+// so that none of the handler's code runs later.
+type ending struct {
+	action handlers.Action // empty for a plain failure
+	delay  time.Duration
+	text   string
+	unrun  tables.Outcome // set if the message ends without a run
 }
 
-// flatten copies what matters out of a handler's error, so that none of the
-// handler's code runs later under the dispatcher's lock.
-func flatten(err error) error {
-	if errors.Is(err, handlers.ErrNotAcked) {
-		return handlers.ErrNotAcked
+func endingOf(err error) *ending {
+	if err == nil {
+		return nil
 	}
-	flat := handlers.Outcome{Reason: errors.New(tables.ErrorText(err))}
-	if asked, ok := errors.AsType[*handlers.Outcome](err); ok {
-		flat.Action, flat.Delay = asked.Action, max(asked.Delay, 0)
-	}
-	return &flat
+	asked := handlers.OutcomeOf(err)
+	return &ending{action: asked.Action, delay: max(asked.Delay, 0), text: tables.ErrorText(err)}
 }
 
 // attempts is the stored count, within a range that adding one cannot overflow.
 func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
 
-// result decides what becomes of a message whose run ended with err.
-func (j *job) result(err error) move.Result {
-	policy := j.seat.queue.Policy
-	r := move.Result{Queue: j.seat.queue.Name, Ack: j.Ack, Attempts: j.attempts()}
-	if err == nil {
+// result decides what becomes of a message's row.
+func (j *job) result(end *ending) move.Result {
+	policy := j.consumer.queue.Policy
+	r := move.Result{Queue: j.consumer.queue.Name, Ack: j.Ack, Attempts: j.attempts() + 1}
+	switch {
+	case end == nil:
 		r.Outcome = tables.Done
-		r.Attempts++
 		return r
-	}
-	if unrun, ok := errors.AsType[unfit](err); ok {
-		r.Outcome, r.Error = unrun.outcome, unrun.Error()
+	case end.unrun != "":
+		r.Outcome, r.Error, r.Attempts = end.unrun, end.text, j.attempts()
 		return r
-	}
-	asked, ok := errors.AsType[*handlers.Outcome](err)
-	if !ok {
-		asked = &handlers.Outcome{}
-	}
-	if asked.Action == handlers.ActionSnooze {
-		r.Delay = asked.Delay
+	case end.action == handlers.ActionSnooze:
+		r.Delay, r.Attempts = end.delay, j.attempts()
 		return r
-	}
-
-	r.Attempts++
-	if asked.Action == handlers.ActionDuplicate {
+	case end.action == handlers.ActionDuplicate:
 		r.Outcome = tables.Duplicate
 		return r
 	}
-	r.Error = tables.ErrorText(err)
+
+	r.Error = end.text
 	if r.Ack%tables.LaneWidth < tables.LaneWidth-1 {
 		r.Ack++
 	}
 	switch {
-	case asked.Action == handlers.ActionReject || r.Attempts >= policy.Attempts:
+	case end.action == handlers.ActionReject || r.Attempts >= policy.Attempts:
 		r.Outcome = tables.Dead
-	case asked.Action == handlers.ActionRetryAfter:
-		r.Delay = asked.Delay
-	case asked.Action != handlers.ActionRetryLater && r.Ack%tables.LaneWidth < tables.RetryOffset:
+	case end.action == handlers.ActionRetryAfter:
+		r.Delay = end.delay
+	case end.action != handlers.ActionRetryLater && r.Ack%tables.LaneWidth < tables.RetryOffset:
 		r.Delay = min(quickRetry, policy.Backoff)
 	default:
 		backoff := policy.backoff(r.Attempts)

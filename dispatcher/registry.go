@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -44,15 +45,16 @@ func (r Registry) Add(all ...handlers.Handler) error {
 				return fmt.Errorf("the handler in queue %.100q: %w", queue, err)
 			}
 		}
-		if err := tables.CheckName(fmt.Sprintf("the queue name of the handler for %.100q", tableName), queue); err != nil {
-			return err
-		}
-		if err := tables.CheckName(fmt.Sprintf("the routing key of the handler in queue %q", queue), tableName); err != nil {
+		if err := cmp.Or(
+			tables.CheckName(fmt.Sprintf("the queue name of the handler for %.100q", tableName), queue),
+			tables.CheckName(fmt.Sprintf("the routing key of the handler in queue %q", queue), tableName),
+		); err != nil {
 			return err
 		}
 		pair := [2]string{queue, tableName}
 		if seen[pair] || r[queue][tableName] != nil {
-			return fmt.Errorf("queue %q already has a handler for %q; give the second a queue of its own", queue, tableName)
+			return fmt.Errorf("queue %q already has a handler for %q; give the second a queue of its own",
+				queue, tableName)
 		}
 		seen[pair] = true
 	}
@@ -68,13 +70,15 @@ func (r Registry) Add(all ...handlers.Handler) error {
 // Names lists the queues in order.
 func (r Registry) Names() []string { return slices.Sorted(maps.Keys(r)) }
 
-// bindingsOf returns the bindings that the queues need.
-func bindingsOf(queues []Queue) tables.Bindings {
-	bindings := tables.Bindings{}
-	for _, q := range queues {
+func servesOf(cfg Config) tables.Serves {
+	serves := tables.Serves{Bindings: tables.Bindings{}}
+	for _, q := range cfg.Queues {
 		for tableName := range q.Handlers {
-			bindings.Add(tableName, q.Name)
+			serves.Bindings.Add(tableName, q.Name)
 		}
 	}
-	return bindings
+	for _, p := range cfg.Pollers {
+		serves.Pollers = append(serves.Pollers, p.Ack)
+	}
+	return serves
 }

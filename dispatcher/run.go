@@ -6,60 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
-	"github.com/acktable/acktable/tables/move"
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/acktable/acktable/handlers"
-	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
 )
 
 var errGoexit = errors.New("the handler called runtime.Goexit")
-
-// job is a claimed message on its way through this node.
-type job struct {
-	*tables.Message
-	d    *Dispatcher
-	seat *seat
-	node int64           // the lease that it was claimed under
-	ctx  context.Context // that lease's, from the start of the run
-
-	claimed, started time.Time
-	expires          time.Time  // zero for never
-	overdue          sqldb.Time // how long it had been due when it was claimed
-
-	returned    bool
-	transacting bool         // the handler waits for the transaction that will ack it
-	inBatch     bool         // it has given its worker back, for a batch
-	batched     bool         // and that has begun to run
-	acked       bool         // the handler called Ack, or its transaction committed
-	awaitAck    func() error // returns the result of Ack
-	nacked      error        // the handler called Nack with this
-	unsettled   bool         // a result is on its way to the database
-	gone        bool         // the row has moved to history
-	missed      bool         // a Sync found it gone
-	succeeded   bool
-	released    bool
-
-	timeout     timeout
-	cancelled   atomic.Bool // by an operator
-	cancelBatch atomic.Pointer[context.CancelFunc]
-}
-
-func (j *job) running() bool { return !j.started.IsZero() && !j.returned }
-
-// gathering reports whether the job is in a batch that has not begun to run.
-func (j *job) gathering() bool { return j.inBatch && !j.batched }
 
 // work is a worker. It lives for as long as there are jobs that may start.
 func (d *Dispatcher) work(j *job) {
 	defer func() {
 		if j != nil {
-			if j = d.finish(j, errGoexit); j != nil {
+			if j = d.finish(j, endingOf(errGoexit)); j != nil {
 				go d.work(j)
 			}
 		}
@@ -69,26 +30,30 @@ func (d *Dispatcher) work(j *job) {
 	}
 }
 
-// run delivers a message, and returns what its handler returned.
-func (d *Dispatcher) run(j *job) (err error) {
-	m, err := d.unpack(j)
-	if err != nil {
-		return err
+// run delivers a message, and returns how that ended: nil for a success.
+func (d *Dispatcher) run(j *job) *ending {
+	v, q := &j.delivery, j.consumer.queue
+	v.d, v.job, v.deadline = d, j, j.started.Add(q.Policy.Timeout)
+	defer v.endContext()
+	m, unfit := d.unpack(j)
+	if unfit != nil || v.current() == cancelled {
+		return unfit
 	}
-	ctx, timeout := &j.timeout, j.seat.queue.Policy.Timeout
-	ctx.lease, ctx.deadline = j.ctx, j.started.Add(timeout)
-	defer ctx.end()
-	if j.cancelled.Load() {
-		return errCancelled
+	err := guarded(func() error { return q.Handlers[j.TableName](v, m) })
+	if err != nil && v.batchCall.Load() == nil { // a batch has a timeout of its own
+		err = noteTimeout(v, q.Policy.Timeout, err)
 	}
-	defer recoverAs(&err)
-	if err = j.seat.queue.Handlers[j.TableName](work.With[*handlers.Message](ctx, j), m); err == nil {
-		return nil
-	}
-	if !j.inBatch { // a batch has a timeout of its own
-		err = noteTimeout(ctx, timeout, err)
-	}
-	return flatten(err)
+	return endingOf(err)
+}
+
+// guarded turns a panic into an error.
+func guarded(fn func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return fn()
 }
 
 func noteTimeout(ctx context.Context, timeout time.Duration, err error) error {
@@ -98,86 +63,71 @@ func noteTimeout(ctx context.Context, timeout time.Duration, err error) error {
 	return err
 }
 
-// recoverAs is deferred, and turns a panic into an error.
-func recoverAs(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-	}
-}
-
 // unpack builds what the handler sees, or says why the message must not run.
-func (d *Dispatcher) unpack(j *job) (*handlers.Message, error) {
+func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
 	m := &handlers.Message{
-		UID: j.UID, TableName: j.TableName, Queue: j.seat.queue.Name, Body: []byte(j.Body), Key: j.Key, Remark: j.Remark,
-		AckValue: j.Ack, Attempt: j.attempts() + 1, PublishedAt: j.CreatedAt.Std(), Acknowledger: acknowledger{j},
+		UID: j.UID, TableName: j.TableName, Queue: j.consumer.queue.Name, Body: []byte(j.Body), Key: j.Key,
+		Remark: j.Remark, AckValue: j.Ack, Attempt: j.attempts() + 1, PublishedAt: j.CreatedAt.Std(),
+		Acknowledger: acknowledger{&j.delivery},
 	}
 	j.Body = "" // so that it is not kept while the result waits to be settled
+	outcome, why := tables.Dead, ""
 	switch {
 	case j.Crashes >= maxCrashes:
-		return nil, unfit{tables.Dead, fmt.Errorf("%d processes died while they held this message", j.Crashes)}
+		why = fmt.Sprintf("%d processes died while they held this message", j.Crashes)
 	case !j.expires.IsZero() && j.started.After(j.expires):
-		return nil, unfit{tables.Expired, errors.New("it expired before it could run")}
+		outcome, why = tables.Expired, "it expired before it could run"
 	case j.Size > d.cfg.MaxBody:
-		return nil, unfit{tables.Dead, tables.TooLarge(j.Size, d.cfg.MaxBody)}
+		why = tables.TooLarge(j.Size, d.cfg.MaxBody).Error()
 	case !utf8.Valid(m.Body):
-		return nil, unfit{tables.Dead, errors.New("the body is not valid UTF-8")}
+		why = "the body is not valid UTF-8"
 	case j.Headers != "" && json.Unmarshal([]byte(j.Headers), &m.Headers) != nil:
-		return nil, unfit{tables.Dead, errors.New("the headers are not a JSON object of strings")}
+		why = "the headers are not a JSON object of strings"
+	default:
+		return m, nil
 	}
-	return m, nil
+	return nil, &ending{unrun: outcome, text: why}
 }
 
 // finish passes a job's result to the settler, and returns the worker's next job.
 // The worker does not wait for the commit.
-func (d *Dispatcher) finish(j *job, err error) *job {
-	now := time.Now()
-	d.mu.Lock()
-	if j.nacked != nil {
-		err = j.nacked
+func (d *Dispatcher) finish(j *job, end *ending) *job {
+	decided := j.delivery.close()
+	if decided.kind == nacked {
+		end = decided.reason
 	}
-	acked := j.acked
 	// A handler that the node cancelled has not failed.
-	interrupted := err != nil && j.ctx.Err() != nil || j.cancelled.Load()
-	j.returned, j.gone = true, j.gone || j.cancelled.Load()
-	if q := j.seat.queue; q.state.Concurrency > 0 { // its share is free, for this node or another
-		d.flush, q.notBefore = true, time.Time{}
-		d.pollWake.send()
+	interrupted := end != nil && j.lease.Err() != nil
+	result, settle := move.Result{}, false
+	switch {
+	case decided.kind == cancelled:
+		result.Outcome = tables.Cancelled
+	case decided.kind == acked && (decided.recorded == nil || decided.recorded() == nil):
+		result.Outcome = tables.Done
+	case decided.kind != acked && !interrupted:
+		result, settle = j.result(end), true
 	}
-	var result move.Result
-	if !acked && !interrupted {
-		result = j.result(err)
-		d.record(entry{job: j, result: result})
+	next := d.step(func(s *scheduler) { s.returned(j, result, settle) })
+	if settle {
+		d.settler.add(entry{job: j, result: result})
 	}
-	j.succeeded = acked || result.Outcome == tables.Done || result.Outcome == tables.Duplicate
-	j.count(result)
-	d.release(j)
-	if j.inBatch {
-		j.seat.inBatch.add(j.Message, -1)
-		d.inBatch--
-	} else {
-		d.occupy(j.seat, -1)
-		j.seat.cost = average(j.seat.cost, now.Sub(j.started))
-	}
-	next := d.next(now)
-	d.startWorkers(now)
-	d.askForMore(j.seat)
-	d.mu.Unlock()
-
-	if err != nil && !interrupted {
-		d.logFailure(j, acked, result, err)
+	if end != nil && !interrupted {
+		d.logFailure(j, decided.kind == acked, end, result)
 	}
 	return next
 }
 
-func (d *Dispatcher) logFailure(j *job, acked bool, r move.Result, err error) {
-	about := []any{"queue", j.seat.queue.Name, "table_name", j.TableName, "uid", j.UID}
+func (d *Dispatcher) logFailure(j *job, acked bool, end *ending, r move.Result) {
+	about := []any{"queue", j.consumer.queue.Name, "table_name", j.TableName, "uid", j.UID}
 	switch {
-	case acked && !errors.Is(err, handlers.ErrNotAcked) && j.result(err).Outcome != tables.Duplicate:
-		d.cfg.Log.Error("handler failed after its ack, so it is not retried", append(about, "error", err)...)
-	case acked || r.Error == "": // no failure, or a snooze
+	case acked && end.text != handlers.ErrNotAcked.Error() && end.action != handlers.ActionDuplicate:
+		d.cfg.Log.Error("handler failed after its ack, so it is not retried", append(about, "error", end.text)...)
+	case r.Error == "": // no failure, or a snooze
 	case r.Outcome == "":
-		d.cfg.Log.Warn("handler failed", append(about, "attempt", r.Attempts, "ack", r.Ack, "retry_in", r.Delay, "error", r.Error)...)
+		d.cfg.Log.Warn("handler failed",
+			append(about, "attempt", r.Attempts, "ack", r.Ack, "retry_in", r.Delay, "error", r.Error)...)
 	default:
-		d.cfg.Log.Warn("message given up", append(about, "outcome", r.Outcome, "attempts", r.Attempts, "error", r.Error)...)
+		d.cfg.Log.Warn("message given up",
+			append(about, "outcome", r.Outcome, "attempts", r.Attempts, "error", r.Error)...)
 	}
 }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
-
-	"github.com/acktable/acktable/tables"
 )
 
 // The most in one settle transaction.
@@ -20,18 +20,17 @@ var errClosed = errors.New("the engine stopped before the result was recorded")
 // entry is a result to record.
 type entry struct {
 	*job
-	result   move.Result
-	recorded chan<- error // set if the handler waits for the commit
+	result move.Result
+	done   chan<- error // set if the handler is still running, and waits for the commit
 }
 
-// settler is the results that are not yet recorded.
-type settler struct {
-	load
-	fresh      []entry
-	freshBytes int
-	retries    []retry // oldest first
-	retried    bool    // the last batch was a retry, so fresh results go next
-	closed     bool
+// results is those that are not yet recorded, and decides which go next.
+type results struct {
+	fresh   []entry
+	bytes   int     // of the fresh ones
+	retries []retry // oldest first
+	retried bool    // the last ones taken were a retry, so fresh ones go next
+	closed  bool
 }
 
 type retry struct {
@@ -39,189 +38,173 @@ type retry struct {
 	at      time.Time
 }
 
-func (d *Dispatcher) record(e entry) {
-	e.unsettled = true
-	d.settler.add(e.Message, +1)
-	if d.settler.closed {
-		d.recorded(e, errClosed)
-		return
+func (r *results) add(e entry) { r.fresh, r.bytes = append(r.fresh, e), r.bytes+e.Size }
+
+// full reports whether a whole transaction's worth waits.
+func (r *results) full() bool { return len(r.fresh) >= settleRows || r.bytes >= settleBytes }
+
+// take returns entries of one lease or, if there are none, when a retry is due.
+func (r *results) take(now time.Time) (entries []entry, retryAt time.Time) {
+	if len(r.retries) > 0 {
+		retryAt = r.retries[0].at
 	}
-	d.settler.fresh = append(d.settler.fresh, e)
-	d.settler.freshBytes += e.Size
-	d.settleWake.send()
-	if d.settler.behind() {
-		d.assistWake.send()
+	if r.retried = len(r.retries) > 0 && !now.Before(retryAt) && (!r.retried || len(r.fresh) == 0); r.retried {
+		entries, r.retries = r.retries[0].entries, r.retries[1:]
+		return entries, retryAt
+	}
+	var taken load
+	for _, e := range r.fresh {
+		if taken.rows == settleRows || taken.bytes >= settleBytes || e.node != r.fresh[0].node {
+			break
+		}
+		taken.add(e.job, +1)
+	}
+	entries = slices.Clone(r.fresh[:taken.rows])
+	r.fresh, r.bytes = slices.Delete(r.fresh, 0, taken.rows), r.bytes-taken.bytes
+	return entries, retryAt
+}
+
+// retry keeps entries for later. It splits those that failed, so that a row that the database refuses soon holds up
+// no other.
+func (r *results) retry(entries []entry, failed bool, now time.Time) {
+	size := len(entries)
+	if failed {
+		size = (size + 1) / 2
+	}
+	for part := range slices.Chunk(entries, max(size, 1)) {
+		r.retries = append(r.retries, retry{part, now.Add(errorPause)})
 	}
 }
 
-// recorded ends an entry's way: in the database if err is nil, or else dropped.
-func (d *Dispatcher) recorded(e entry, err error) {
-	e.unsettled, e.gone = false, err == nil && e.result.Outcome != ""
-	d.settler.add(e.Message, -1)
-	d.release(e.job)
-	if e.recorded != nil {
-		e.recorded <- err
+// settler records results. It uses no timer: whatever finishes during one commit goes into the next.
+type settler struct {
+	d                  *Dispatcher
+	wake, wakeOverflow signal
+
+	mu      sync.Mutex // taken only by with
+	results results
+}
+
+func newSettler(d *Dispatcher) *settler {
+	return &settler{d: d, wake: make(signal, 1), wakeOverflow: make(signal, 1)}
+}
+
+func (s *settler) with(fn func(*results)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fn(&s.results)
+}
+
+func (s *settler) add(e entry) {
+	var closed, full bool
+	s.with(func(r *results) {
+		if closed = r.closed; !closed {
+			r.add(e)
+			full = r.full()
+		}
+	})
+	if s.wake.send(); full {
+		s.wakeOverflow.send()
+	}
+	if closed {
+		s.end([]entry{e}, errClosed)
 	}
 }
 
-// settle is the loop that records results. It uses no timer: whatever finishes
-// during one commit goes into the next.
-func (d *Dispatcher) settle(ctx context.Context) {
+func (s *settler) run(ctx context.Context) {
 	for ctx.Err() == nil {
-		if worked, retryAt := d.settleBatch(ctx, d.settleConn); !worked {
-			sleep(ctx, d.settleWake, retryAt)
+		if worked, retryAt := s.settle(ctx, s.d.conns.settle); !worked {
+			sleep(ctx, s.wake, retryAt)
 		}
 	}
 }
 
-// assist settles on a second connection, which it keeps only while full batches wait.
-func (d *Dispatcher) assist(ctx context.Context) {
-	conn := d.cfg.Store.Reserve(d.cfg.Lease)
+// runOverflow settles on a second connection, which it keeps only while full transactions wait.
+func (s *settler) runOverflow(ctx context.Context) {
+	conn := s.d.conns.overflow
 	defer conn.Close()
-	var idle <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-idle:
+	for closeAt := (time.Time{}); sleep(ctx, s.wakeOverflow, closeAt); {
+		var full bool
+		s.with(func(r *results) { full = r.full() })
+		if full && conn.KeepAlive(ctx) == nil { // it dials first, so that no result waits for the pool
+			s.settle(ctx, conn)
+			closeAt = time.Now().Add(s.d.beat())
+		} else if !time.Now().Before(closeAt) {
 			conn.Close()
-		case <-d.assistWake:
-			// It dials first, so that no batch waits for the pool.
-			if d.settlerBehind() && conn.KeepAlive(ctx) == nil {
-				d.settleBatch(ctx, conn)
-				idle = time.After(d.beat())
-			}
+			closeAt = time.Time{}
 		}
 	}
 }
 
-func (d *Dispatcher) settlerBehind() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.settler.behind()
-}
-
-// behind reports whether a full batch waits.
-func (s *settler) behind() bool { return len(s.fresh) >= settleRows || s.freshBytes >= settleBytes }
-
-// settleBatch records one batch. If there is none, it says when a retry is due.
-func (d *Dispatcher) settleBatch(ctx context.Context, conn *sqldb.Conn) (worked bool, retryAt time.Time) {
-	batch, node, retryAt := d.nextBatch()
-	if len(batch) == 0 {
+// settle records one transaction's worth. If there is nothing, it says when a retry is due.
+func (s *settler) settle(ctx context.Context, conn *sqldb.Conn) (worked bool, retryAt time.Time) {
+	var entries, again []entry
+	s.with(func(r *results) { entries, retryAt = r.take(time.Now()) })
+	if len(entries) == 0 {
 		return false, retryAt
 	}
-	endings := make([]move.Ending, len(batch))
-	for i, e := range batch {
-		endings[i] = move.Ending{Message: e.Message, Result: e.result, Later: e.recorded != nil} // an Ack may come before the return
+	endings := make([]move.Ending, len(entries))
+	for i, e := range entries {
+		endings[i] = move.Ending{Message: e.Message, Result: e.result, Later: e.done != nil}
 	}
-	s, err := move.Settle(ctx, conn, node, endings)
-	busy := s.Busy
-	if err == nil {
-		d.Announce(s.Woken)
-		d.mu.Lock()
-		d.recheck, d.progress = d.recheck || s.Recheck, d.progress+len(s.Woken)
-		d.mu.Unlock()
+	settled, err := move.Settle(ctx, conn, entries[0].node, endings)
+	if s.d.Announce(settled.Woken); settled.Recheck {
+		s.d.tell(func(s *scheduler) { s.recheckKeys(true) })
 	}
-	d.settled(batch, busy, err)
-	switch {
-	case err == nil:
-		d.reportDead(batch, busy)
-	case !errors.Is(err, move.ErrSuperseded):
-		d.failed(ctx, "settle", err)
+	failed := err != nil && !errors.Is(err, move.ErrSuperseded)
+	entries = slices.DeleteFunc(entries, func(e entry) bool {
+		later := failed || err == nil && settled.Busy.Has(e.ID)
+		if later {
+			again = append(again, e)
+		}
+		return later
+	})
+	if len(again) > 0 {
+		s.with(func(r *results) { r.retry(again, failed, time.Now()) })
+		s.wake.send()
+	}
+	if s.end(entries, err); failed {
+		s.d.failed(ctx, "settle", err)
 		sleep(ctx, nil, time.Now().Add(errorPause/10))
 	}
 	return true, time.Time{}
 }
 
-// nextBatch returns entries of the current lease or, if there are none, when a retry is due.
-func (d *Dispatcher) nextBatch() (batch []entry, node int64, retryAt time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	s := &d.settler
-	for len(batch) == 0 {
-		retryDue := len(s.retries) > 0 && time.Now().After(s.retries[0].at)
-		s.retried = retryDue && (!s.retried || len(s.fresh) == 0)
-		switch {
-		case s.retried:
-			batch = s.retries[0].entries
-			s.retries = slices.Delete(s.retries, 0, 1)
-		case len(s.fresh) > 0:
-			batch = s.takeFresh()
-		case len(s.retries) > 0:
-			return nil, 0, s.retries[0].at
-		default:
-			return nil, 0, time.Time{}
-		}
-		batch = slices.DeleteFunc(batch, func(e entry) bool {
-			if e.node != d.lease.node {
-				d.recorded(e, move.ErrSuperseded)
-			}
-			return e.node != d.lease.node
-		})
-	}
-	return batch, d.lease.node, time.Time{}
-}
-
-func (s *settler) takeFresh() []entry {
-	var taken load
-	for taken.rows < min(len(s.fresh), settleRows) && taken.bytes < settleBytes {
-		taken.add(s.fresh[taken.rows].Message, +1)
-	}
-	batch := slices.Clone(s.fresh[:taken.rows])
-	s.fresh, s.freshBytes = slices.Delete(s.fresh, 0, taken.rows), s.freshBytes-taken.bytes
-	return batch
-}
-
-// settled releases what a transaction recorded, and keeps the rest for later.
-func (d *Dispatcher) settled(batch []entry, busy sqldb.IDs, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if err != nil && !errors.Is(err, move.ErrSuperseded) {
-		// In halves, so that a row the database refuses soon holds up no other.
-		d.later(batch[:len(batch)/2])
-		d.later(batch[len(batch)/2:])
-		return
-	}
-	var locked []entry
-	for _, e := range batch {
-		if err == nil && busy.Has(e.ID) {
-			locked = append(locked, e)
-		} else {
-			d.recorded(e, err)
-		}
-	}
-	d.later(locked)
-}
-
-func (d *Dispatcher) later(entries []entry) {
-	if len(entries) > 0 {
-		d.settler.retries = append(d.settler.retries, retry{entries, time.Now().Add(errorPause)})
-		d.settleWake.send()
-	}
-}
-
-func (d *Dispatcher) reportDead(batch []entry, busy sqldb.IDs) {
+// end is for entries that are in the database if err is nil, or else dropped.
+func (s *settler) end(entries []entry, err error) {
 	dead := map[string][]entry{}
-	for _, e := range batch {
-		if e.result.Outcome == tables.Dead && !busy.Has(e.ID) {
+	for _, e := range entries {
+		if e.done != nil {
+			e.done <- err
+		}
+		if err == nil && e.result.Outcome == tables.Dead {
 			dead[e.result.Queue] = append(dead[e.result.Queue], e)
 		}
 	}
-	for queue, entries := range dead {
-		d.cfg.Observer.DeadLetters(queue, len(entries), entries[0].UID, entries[0].result.Error)
+	s.d.tell(func(s *scheduler) {
+		for _, e := range entries {
+			if e.done == nil && err == nil {
+				s.settled(e.job, e.result.Outcome)
+			} else if e.done == nil {
+				s.settled(e.job, "")
+			}
+		}
+	})
+	for queue, all := range dead {
+		s.d.cfg.Observer.DeadLetters(queue, len(all), all[0].UID, all[0].result.Error)
 	}
 }
 
-// abandon drops every result that is not recorded, now or later, and counts them.
-func (d *Dispatcher) abandon() int {
-	s := &d.settler
-	entries := s.fresh
-	for _, r := range s.retries {
-		entries = append(entries, r.entries...)
-	}
-	s.fresh, s.freshBytes, s.retries, s.closed = nil, 0, nil, true
-	for _, e := range entries {
-		d.recorded(e, errClosed)
-	}
+// close drops every result that is not recorded, now or later, and counts them.
+func (s *settler) close() int {
+	var entries []entry
+	s.with(func(r *results) {
+		entries = r.fresh
+		for _, later := range r.retries {
+			entries = append(entries, later.entries...)
+		}
+		*r = results{closed: true}
+	})
+	s.end(entries, errClosed)
 	return len(entries)
 }

@@ -4,163 +4,212 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables/report"
-
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
 )
 
-const (
-	// A queue claims ahead what its workers get through in this time.
-	lookahead = 100 * time.Millisecond
-	// What all queues together claim ahead.
-	maxWaitingRows, maxWaitingBytes = 4000, 24 << 20
-	// A message that has waited this long for a worker goes back, for other nodes.
-	maxWait = time.Second
-	// A queue runs at most this many handlers for each worker that it leaves free.
-	greed = 4
-)
+// A queue runs at most this many handlers for each worker, or transaction slot, that it leaves free.
+const runningPerFree = 4
 
 // queue is a queue's state over all lanes.
 type queue struct {
 	Queue
+	stored           tables.Queue // as of the last Sync
 	running, waiting int
-	contended        time.Time       // when its batches last deadlocked, or zero
-	state            tables.Queue    // as of the last Sync
+	serialUntil      time.Time       // it has one worker until then, since its batches deadlocked
 	notBefore        time.Time       // when its limits may next have room
 	activity         report.Activity // since it was last saved
 }
 
 // workers is the most that the queue may use, or 0 for no cap.
-func (q *queue) workers() int {
-	if !q.contended.IsZero() {
+func (q *queue) workers(now time.Time) int {
+	if now.Before(q.serialUntil) {
 		return 1
 	}
 	return q.Policy.Workers
 }
 
-// poller is the workers of one Poller, and the queues that share them.
-type poller struct {
+// pool is the workers of one [Poller], and the queues that share them.
+type pool struct {
 	Poller
-	seats    map[string]*seat // by queue
-	queued   []*seat          // those with waiting jobs, least recently started first
-	running  int
-	busy     int // seats with a running job
-	expected int // seats that may get rows
-
-	peekAt time.Time // zero until a tick or activity asks for a peek
-	repoll time.Duration
-	paused bool
+	consumers map[string]*consumer // by queue
+	queued    []*consumer          // those with waiting jobs, least recently started first
+	running   int
+	busy      int // consumers with a running job
+	expected  int // consumers that may get rows
+	paused    bool
 }
 
-// seat is one queue's place at one poller.
-type seat struct {
-	queue    *queue
-	poller   *poller
-	expected bool
-	waiting  []*job
-	running  int
-	served   int  // the last round in which it got messages
-	behind   bool // it had more rows than room in its last round
-
-	open    []*batch
-	inBatch load // its jobs in batches
+// consumer is one queue in one pool.
+type consumer struct {
+	queue     *queue
+	pool      *pool
+	expected  bool
+	waiting   []*job
+	running   int // workers, each with a job or a batch
+	inBatches load
 
 	// Moving averages, zero until measured.
 	cost time.Duration // of a delivery
 	size int           // of a body
+
+	// Only the poller touches these.
+	served  int  // its last round in which this got messages
+	backlog bool // there were more rows than room in its last round
 }
 
-func newPoller(cfg Poller, queues []*queue) *poller {
-	p := &poller{Poller: cfg, seats: map[string]*seat{}, peekAt: time.Now()}
+func newPool(cfg Poller, queues []*queue) *pool {
+	p := &pool{Poller: cfg, consumers: map[string]*consumer{}}
 	for _, q := range queues {
-		s := &seat{queue: q, poller: p}
-		p.seats[q.Name] = s
-		if len(cfg.TableNames) == 0 || slices.ContainsFunc(cfg.TableNames, func(name string) bool { return q.Handlers[name] != nil }) {
-			s.expect()
+		c := &consumer{queue: q, pool: p}
+		p.consumers[q.Name] = c
+		handles := func(tableName string) bool { return q.Handlers[tableName] != nil }
+		if len(cfg.TableNames) == 0 || slices.ContainsFunc(cfg.TableNames, handles) {
+			c.expect()
 		}
 	}
 	return p
 }
 
-// expect has the poller keep workers free for the seat.
-func (s *seat) expect() {
-	if !s.expected {
-		s.expected = true
-		s.poller.expected++
+// expect has the pool keep workers free for the consumer.
+func (c *consumer) expect() {
+	if !c.expected {
+		c.expected = true
+		c.pool.expected++
 	}
 }
 
-// mayStart reports whether the seat could start one more job, after n more of its
-// own and taken more of other seats. A queue that shares its poller always leaves
-// workers free, so its hung handlers hold up no other queue.
-func (d *Dispatcher) mayStart(s *seat, n, taken int) bool {
-	p, q := s.poller, s.queue
-	running, free := s.running+n, p.Workers-p.running-n-taken
-	if free <= 0 || q.workers() > 0 && q.running+n >= q.workers() || q.Transactional && !d.mayTransact(s, n) {
+// paused also holds for a queue that has been renamed since this node started.
+func (c *consumer) paused() bool {
+	return c.pool.paused || c.queue.stored.Paused || c.queue.stored.Name != c.queue.Name
+}
+
+// txSlots counts the workers of transactional queues, each of which needs a connection.
+type txSlots struct {
+	size, used int
+	most       int  // with those that are lent while the slots are stalled; 0 for one more to each consumer at any time
+	stalled    bool // all are in use, and a handler has had its slot for long
+}
+
+// admit reports whether a consumer could start one more transaction, after n more of its own.
+func (t *txSlots) admit(c *consumer, n int) bool {
+	running, free := c.running+n, t.size-t.used-n
+	if running > 0 {
+		return running < runningPerFree*free
+	}
+	return free > 0 || t.most == 0 || t.stalled && c.queue.running == 0 && t.used < t.most
+}
+
+// mayStart reports whether a consumer could start one more job, after n more of its own and taken more of others.
+// A queue that shares its pool always leaves workers free, so its hung handlers hold up no other queue.
+func (s *scheduler) mayStart(c *consumer, n, taken int) bool {
+	p, q := c.pool, c.queue
+	running, free := c.running+n, p.Workers-p.running-n-taken
+	if most := q.workers(s.now); free <= 0 || most > 0 && q.running+n >= most || q.Transactional && !s.txs.admit(c, n) {
 		return false
 	}
 	if running == 0 || p.expected == 1 {
 		return true
 	}
 	idle := p.expected - p.busy
-	if s.running == 0 {
+	if c.running == 0 {
 		idle--
 	}
-	return running < greed*free && free > min(idle, (p.Workers+3)/4)
+	return running < runningPerFree*free && free > min(idle, (p.Workers+3)/4)
 }
 
-// startable is how many more jobs the seat could start now.
-func (d *Dispatcher) startable(s *seat, taken int) (n int) {
-	for n < claimRows && d.mayStart(s, n, taken) {
-		n++
-	}
-	return n
+// startBatches gives workers to closed batches. They go before waiting jobs, so a queue gathers no faster than it runs.
+func (s *scheduler) startBatches() {
+	s.batcher.closed = slices.DeleteFunc(s.batcher.closed, func(b *batch) bool {
+		if !s.mayStart(b.consumer, 0, 0) {
+			return false
+		}
+		s.occupy(b.consumer, +1)
+		b.started, b.paused = s.now, b.consumer.paused()
+		s.out.batches = append(s.out.batches, b)
+		return true
+	})
 }
 
-// room is how many messages to claim for a seat. Slow handlers hoard nothing, and
-// fast ones get full batches with no tuning.
-func (d *Dispatcher) room(s *seat, startable int) int {
-	if time.Now().Before(s.queue.notBefore) {
-		return 0
+// startNext gives a worker to a waiting job, if any may start. Pools take turns, and within one the queue with the
+// fewest running jobs goes first.
+func (s *scheduler) startNext() *job {
+	if s.waiting.rows == 0 {
+		return nil
 	}
-	if s.queue.limited() {
-		return s.limitedRoom(startable)
+	for range s.pools {
+		s.lastPool = (s.lastPool + 1) % len(s.pools)
+		p := s.pools[s.lastPool]
+		if p.running == p.Workers {
+			continue
+		}
+		var best *consumer
+		for _, c := range p.queued {
+			if (best == nil || c.running < best.running) && s.mayStart(c, 0, 0) {
+				if best = c; c.running == 0 {
+					break
+				}
+			}
+		}
+		if best != nil {
+			j := s.dequeue(best)
+			j.moveTo(running)
+			j.started, j.lease = s.now, s.lease.ctx
+			s.occupy(best, +1)
+			s.askForMore(best)
+			return j
+		}
 	}
-	ahead := d.ahead(s)
-	if startable > 0 {
-		ahead = max(ahead, s.missing())
-	}
-	if len(s.waiting) > ahead/2 || s.inBatch.bytes > maxWaitingBytes {
-		return 0
-	}
-	ahead = min(ahead-len(s.waiting), maxWaitingRows-d.waiting.rows, (maxWaitingBytes-d.waiting.bytes)/max(s.size, 1))
-	if ahead <= 0 && len(s.waiting) == 0 && (len(s.poller.queued) > 0 || s.queue.waiting > 0 || s.queue.Transactional && s.running == 0) {
-		ahead = 1 // to be in line for the next free worker
-	}
-	return min(startable+max(ahead, 0), max(tables.ClaimBytes/max(s.size, 1), 1))
+	return nil
 }
 
-// ahead is how many messages the seat's share of the workers handles in the lookahead.
-func (d *Dispatcher) ahead(s *seat) int {
-	if s.cost == 0 || s.cost > maxWait/2 {
-		return 0
+func (s *scheduler) enqueue(j *job) {
+	c := j.consumer
+	if len(c.waiting) == 0 {
+		c.pool.queued = append(c.pool.queued, c)
 	}
-	workers := s.poller.Workers
-	if s.queue.workers() > 0 {
-		workers = min(workers, s.queue.workers())
-	}
-	if s.queue.Transactional {
-		workers = min(workers, d.txSlots)
-	}
-	rivals := max(s.poller.busy, len(s.poller.queued), 1)
-	return int(min(time.Duration(workers)*lookahead/s.cost/time.Duration(rivals), maxWaitingRows))
+	c.waiting, c.size = append(c.waiting, j), average(c.size, j.Size)
+	c.queue.waiting++
+	s.waiting.add(j, +1)
 }
 
-// askForMore wakes the poll loop when a seat runs low.
-func (d *Dispatcher) askForMore(s *seat) {
-	if len(s.waiting) <= d.ahead(s)/2 {
-		d.pollWake.send()
+// dequeue takes a consumer's first waiting job, and puts the consumer behind the others.
+func (s *scheduler) dequeue(c *consumer) *job {
+	j, p := c.waiting[0], c.pool
+	c.waiting[0], c.waiting = nil, c.waiting[1:]
+	c.queue.waiting--
+	s.waiting.add(j, -1)
+	at := slices.Index(p.queued, c)
+	p.queued = slices.Delete(p.queued, at, at+1)
+	if len(c.waiting) > 0 {
+		p.queued = append(p.queued, c)
 	}
+	return j
+}
+
+// occupy counts a worker as taken by a consumer, or as given back.
+func (s *scheduler) occupy(c *consumer, n int) {
+	if c.running == 0 || c.running+n == 0 {
+		c.pool.busy += n
+	}
+	c.running += n
+	c.pool.running += n
+	c.queue.running += n
+	if c.queue.Transactional {
+		s.txs.used += n
+	}
+}
+
+// freeWorker takes back a worker that spent some time on each of its messages.
+func (s *scheduler) freeWorker(c *consumer, cost time.Duration) {
+	s.occupy(c, -1)
+	c.cost = average(c.cost, cost)
+	s.askForMore(c)
+}
+
+// busy reports whether any worker is in use.
+func (s *scheduler) busy() bool {
+	return slices.ContainsFunc(s.pools, func(p *pool) bool { return p.running > 0 })
 }
 
 // average moves a mean an eighth of the way to a sample.
@@ -169,90 +218,4 @@ func average[T ~int | ~int64](mean, sample T) T {
 		return max(sample, 1)
 	}
 	return max(mean+(sample-mean)/8, 1)
-}
-
-func (s *seat) enqueue(j *job) {
-	if len(s.waiting) == 0 {
-		s.poller.queued = append(s.poller.queued, s)
-	}
-	s.waiting = append(s.waiting, j)
-	s.queue.waiting++
-	s.size = average(s.size, j.Size)
-}
-
-// dequeue takes a seat's first waiting job, and sends the seat to the back of the line.
-func (d *Dispatcher) dequeue(s *seat) *job {
-	j, p := s.waiting[0], s.poller
-	s.waiting[0], s.waiting = nil, s.waiting[1:]
-	s.queue.waiting--
-	d.waiting.add(j.Message, -1)
-	at := slices.Index(p.queued, s)
-	p.queued = slices.Delete(p.queued, at, at+1)
-	if len(s.waiting) > 0 {
-		p.queued = append(p.queued, s)
-	}
-	return j
-}
-
-// next takes a worker for a waiting job, if any may start. Pollers take turns, and
-// within one the queue with the fewest running jobs goes first.
-func (d *Dispatcher) next(now time.Time) *job {
-	d.startBatches()
-	if d.waiting.rows == 0 || !d.lease.holds(now) {
-		return nil
-	}
-	for range d.pollers {
-		d.turn = (d.turn + 1) % len(d.pollers)
-		var best *seat
-		for _, s := range d.pollers[d.turn].queued {
-			if (best == nil || s.running < best.running) && d.mayStart(s, 0, 0) {
-				if best = s; s.running == 0 {
-					break
-				}
-			}
-		}
-		if best != nil {
-			j := d.dequeue(best)
-			j.started, j.ctx = now, d.lease.ctx
-			d.occupy(best, +1)
-			return j
-		}
-	}
-	return nil
-}
-
-// occupy counts a worker as taken by a seat, or as given back.
-func (d *Dispatcher) occupy(s *seat, n int) {
-	if s.running == 0 || s.running+n == 0 {
-		s.poller.busy += n
-	}
-	s.running += n
-	s.poller.running += n
-	s.queue.running += n
-	d.running += n
-	if s.queue.Transactional {
-		d.transacting += n
-	}
-}
-
-func (d *Dispatcher) startWorkers(now time.Time) {
-	for j := d.next(now); j != nil; j = d.next(now) {
-		go d.work(j)
-	}
-}
-
-// handBack releases, uncharged, the waiting jobs claimed before a time.
-func (d *Dispatcher) handBack(before time.Time) {
-	for _, p := range d.pollers {
-		for _, s := range slices.Clone(p.queued) {
-			d.handBackFrom(s, before)
-		}
-	}
-}
-
-func (d *Dispatcher) handBackFrom(s *seat, before time.Time) {
-	for len(s.waiting) > 0 && !s.waiting[0].claimed.After(before) {
-		d.release(d.dequeue(s))
-		s.cost = 0 // it was wrong
-	}
 }

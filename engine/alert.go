@@ -48,14 +48,14 @@ const (
 // widen returns the window of dead letters that follows one, which is zero before the first.
 func widen(window time.Duration) time.Duration { return min(max(4*window, firstWindow), repeatEvery) }
 
-// alerter logs alerts, holds back this process's repeats, and hands the rest to the courier.
+// alerter logs alerts, holds back this process's repeats, and hands the rest to the sender.
 type alerter struct {
-	log     *slog.Logger
-	courier *courier
+	log    *slog.Logger
+	sender *alertSender
 
 	mu       sync.Mutex
 	groups   map[subject]*group
-	outageAt time.Time // when the courier was last given a database alert
+	outageAt time.Time // when the sender was last given a database alert
 	closed   bool
 }
 
@@ -72,7 +72,8 @@ func subjectOf(alert Alert, source string) subject {
 
 // key is its name in ack_alert.
 func (s subject) key() string {
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{string(s.kind), s.queue, s.tableName, s.lane, s.source})))
+	parts := []string{string(s.kind), s.queue, s.tableName, s.lane, s.source}
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
 // group is a subject that was alerted in its current window.
@@ -83,7 +84,7 @@ type group struct {
 }
 
 func newAlerter(store *sqldb.DB, log *slog.Logger, hook func(Alert)) *alerter {
-	return &alerter{log: log, courier: newCourier(store, log, hook), groups: map[subject]*group{}}
+	return &alerter{log: log, sender: newAlertSender(store, log, hook), groups: map[subject]*group{}}
 }
 
 func (a *alerter) DeadLetters(queue string, count int, uid, reason string) {
@@ -93,7 +94,8 @@ func (a *alerter) DeadLetters(queue string, count int, uid, reason string) {
 
 func (a *alerter) Hung(queue, uid string, running time.Duration) {
 	a.raise(Alert{Kind: AlertStuck, Queue: queue, UID: uid,
-		Text: fmt.Sprintf("a handler of queue %q ignores its timeout, and has run for %v", queue, running.Round(time.Second))}, "")
+		Text: fmt.Sprintf("a handler of queue %q ignores its timeout, and has run for %v",
+			queue, running.Round(time.Second))}, "")
 }
 
 func (a *alerter) NodeLost(name string, messages int) {
@@ -102,59 +104,69 @@ func (a *alerter) NodeLost(name string, messages int) {
 }
 
 func (a *alerter) DatabaseFailed(operation string, err error) {
-	a.raise(Alert{Kind: AlertDatabase, Text: fmt.Sprintf("could not %s, and will try again: %v", operation, err)}, operation)
+	text := fmt.Sprintf("could not %s, and will try again: %v", operation, err)
+	a.raise(Alert{Kind: AlertDatabase, Text: text}, operation)
+}
+
+// logAfter runs change under the lock, and then logs what it returns. The log is the user's code, and may publish.
+func (a *alerter) logAfter(change func() []Alert) {
+	a.mu.Lock()
+	alerts := change()
+	a.mu.Unlock()
+	for _, alert := range alerts {
+		a.write(alert)
+	}
 }
 
 func (a *alerter) raise(alert Alert, source string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	about := subjectOf(alert, source)
-	g := a.groups[about]
-	switch {
-	case alert.Kind == AlertDatabase: // the log has each operation, and the hook the outage as a whole
-		if time.Since(a.outageAt) >= repeatEvery {
-			a.outageAt = time.Now()
-			a.courier.post(subject{kind: AlertDatabase}, alert)
+	a.logAfter(func() []Alert {
+		g := a.groups[about]
+		switch {
+		case alert.Kind == AlertDatabase: // the log has each operation, and the hook the outage as a whole
+			if time.Since(a.outageAt) >= repeatEvery {
+				a.outageAt = time.Now()
+				a.sender.post(subject{kind: AlertDatabase}, alert)
+			}
+		case alert.Kind == AlertDeadLetter || g == nil:
+			a.sender.post(about, alert)
 		}
-	case alert.Kind == AlertDeadLetter || g == nil:
-		a.courier.post(about, alert)
-	}
-	switch {
-	case a.closed:
-		a.write(alert)
-	case g == nil:
-		g = &group{window: repeatEvery}
-		if alert.Kind == AlertDeadLetter {
-			g.window = firstWindow
+		switch {
+		case a.closed:
+			return []Alert{alert}
+		case g == nil:
+			g = &group{window: repeatEvery}
+			if alert.Kind == AlertDeadLetter {
+				g.window = firstWindow
+			}
+			g.timer = time.AfterFunc(g.window, func() { a.endWindow(about, g) })
+			a.groups[about] = g
+			return []Alert{alert}
+		case alert.Kind == AlertDeadLetter:
+			alert.Count += g.held.Count
+			g.held = alert
 		}
-		g.timer = time.AfterFunc(g.window, func() { a.endWindow(about, g) })
-		a.groups[about] = g
-		a.write(alert)
-	case alert.Kind == AlertDeadLetter:
-		alert.Count += g.held.Count
-		g.held = alert
-	}
+		return nil
+	})
 }
 
 func (a *alerter) endWindow(about subject, g *group) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !a.writeHeld(g) {
-		delete(a.groups, about)
-		return
-	}
-	g.window = widen(g.window)
-	g.timer.Reset(g.window)
+	a.logAfter(func() []Alert {
+		if g.held.Count == 0 {
+			delete(a.groups, about)
+			return nil
+		}
+		g.window = widen(g.window)
+		g.timer.Reset(g.window)
+		return g.takeHeld()
+	})
 }
 
-// writeHeld reports whether the group held anything.
-func (a *alerter) writeHeld(g *group) bool {
-	if g.held.Count == 0 {
-		return false
+func (g *group) takeHeld() (held []Alert) {
+	if g.held.Count > 0 {
+		held, g.held = []Alert{g.held}, Alert{}
 	}
-	a.write(g.held)
-	g.held = Alert{}
-	return true
+	return held
 }
 
 func (a *alerter) write(alert Alert) {
@@ -170,12 +182,13 @@ func (a *alerter) write(alert Alert) {
 
 // close logs and passes on what was held back.
 func (a *alerter) close(ctx context.Context) {
-	a.mu.Lock()
-	a.closed = true
-	for _, g := range a.groups {
-		g.timer.Stop()
-		a.writeHeld(g)
-	}
-	a.mu.Unlock()
-	a.courier.close(ctx)
+	a.logAfter(func() (held []Alert) {
+		a.closed = true
+		for _, g := range a.groups {
+			g.timer.Stop()
+			held = append(held, g.takeHeld()...)
+		}
+		return held
+	})
+	a.sender.close(ctx)
 }

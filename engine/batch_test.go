@@ -81,11 +81,18 @@ func TestOneBadMessageFailsAlone(t *testing.T) {
 		cfg.Timeout = time.Second
 		r.publish(engine.Raw("orderPaid", "{"))
 		r.publishMany(orders(16))
-		r.start(cfg, handlers.Batch("plain", 16, time.Minute, fn),
-			handlers.BatchTx("shared", 16, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
-				return errors.Join(creditAll(ctx, tx, all), fn(ctx, all))
-			}))
-		r.awaitCount(34, "ack_history")
+		run := func(r *rig) {
+			r.start(cfg, handlers.Batch("plain", 16, time.Minute, fn),
+				handlers.BatchTx("shared", 16, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
+					return errors.Join(creditAll(ctx, tx, all), fn(ctx, all))
+				}))
+			r.awaitCount(34, "ack_history")
+		}
+		if r.Kind == testdb.SQLite { // where the wait for the hung transaction's lock would stop that clock
+			run(r)
+		} else {
+			r.onOwnClock(run) // so that only the handler that waits for it runs out of time
+		}
 		for _, cause := range []string{"bad order", "panic: worse order%", "timed out after 1s%", "payload %"} {
 			require.Equal(r, 2, r.count("ack_history WHERE outcome = 'dead' AND error LIKE ?", cause), cause)
 		}

@@ -16,8 +16,9 @@ import (
 // A transaction that is still open after this long is left to the poll ticks.
 const watchFor = time.Minute
 
-// commitWatcher wakes the pollers when a caller's transaction ends. Neither GORM
-// nor database/sql has a hook for that, so it looks every millisecond, in memory.
+// commitWatcher wakes the pollers when a caller's transaction ends. Without it, a message whose transaction
+// outlasts the quick re-polls would wait for the next tick. The caller commits through its own handle, and neither
+// GORM nor database/sql has a hook for that, so this looks every millisecond, in memory.
 type commitWatcher struct {
 	announce func([]tables.Stream)
 
@@ -79,5 +80,6 @@ func (w *commitWatcher) run() {
 // ended reports whether Commit or Rollback has been called. An open transaction
 // refuses the foreign statement without touching its connection.
 func ended(tx *sql.Tx) bool {
-	return errors.Is(tx.StmtContext(context.Background(), new(sql.Stmt)).Close(), sql.ErrTxDone) //nolint:sqlclosecheck // Close returns the verdict
+	err := tx.StmtContext(context.Background(), new(sql.Stmt)).Close() //nolint:sqlclosecheck // Close has the answer
+	return errors.Is(err, sql.ErrTxDone)
 }

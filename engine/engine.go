@@ -37,8 +37,8 @@ type Engine struct {
 
 	keyspaces sync.Map // by scope of Once
 
-	shipper shipper
-	commits commitWatcher
+	inserter inserter
+	commits  commitWatcher
 
 	mu       sync.Mutex // serialises Register, Start and Stop
 	registry dispatcher.Registry
@@ -73,7 +73,7 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 		}
 	}
 	e.lanes.Store(&tables.Lanes{})
-	e.shipper.insert = e.insert
+	e.inserter.insert = e.insert
 	e.commits.announce = e.announce
 	return e, nil
 }

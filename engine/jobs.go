@@ -20,7 +20,8 @@ type job struct {
 }
 
 func (e *Engine) jobs(r *run) []job {
-	jobs := append(e.purges(r), job{every: e.monitorEvery(), run: func(ctx context.Context) { e.monitor(ctx, r.alerts) }})
+	monitor := func(ctx context.Context) { e.monitor(ctx, r.alerts) }
+	jobs := append(e.purges(r), job{every: e.monitorEvery(), run: monitor})
 	if len(e.cfg.Schedules) > 0 {
 		jobs = append(jobs, e.scheduleJob(r))
 	}

@@ -29,7 +29,7 @@ func (e *Engine) monitor(ctx context.Context, alerts *alerter) {
 		}
 		return
 	}
-	alerts.courier.lookForStrays()
+	alerts.sender.sendLeftOver()
 	// The grace spares an alert for the moment between two processes of a deploy.
 	for _, problem := range fold(e.problems(survey, e.monitorEvery()/2), alertedProblems) {
 		alerts.raise(problem, "")

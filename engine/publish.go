@@ -40,7 +40,7 @@ func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, o
 	}
 	return e.hooked(ctx, drafts, func() error {
 		if len(drafts) == 1 && !drafts[0].unique { // which may wait for another transaction
-			return e.shipper.send(ctx, &drafts[0].Draft)
+			return e.inserter.send(ctx, &drafts[0].Draft)
 		}
 		return e.insert(ctx, rowsOf(drafts))
 	})

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,8 +20,10 @@ const (
 // within wait of the first. size is at most 1,000, and wait at most a minute.
 //
 // One bad message fails alone. If fn returns [Failures], only those that it names
-// fail. After any other error, fn is called again with each half of the batch.
-func Batch[T Payload](queue string, size int, wait time.Duration, fn func(ctx context.Context, payloads []T) error) Handler {
+// fail. [Snooze] and [RetryAfter] apply to the whole batch. After any other error,
+// a panic or a timeout, fn is called again with each half of the batch.
+func Batch[T Payload](queue string, size int, wait time.Duration,
+	fn func(ctx context.Context, payloads []T) error) Handler {
 	if fn == nil {
 		return nil // Register reports it
 	}
@@ -35,27 +38,36 @@ func BatchTx[T Payload](queue string, size int, wait time.Duration,
 	return batch(queue, &work.Plan[*Message]{Tx: true, Size: size, Wait: wait}, keyOption(opts), fn)
 }
 
-func batch[T Payload](queue string, plan *work.Plan[*Message], key func(T) string, fn func(context.Context, *gorm.DB, []T) error) Handler {
+func batch[T Payload](queue string, plan *work.Plan[*Message], key func(T) string,
+	fn func(context.Context, *gorm.DB, []T) error) Handler {
 	if fn == nil || !concrete[T]() {
 		return nil // Register reports it
 	}
 	// Each call decodes afresh, since an earlier one may have changed its payloads.
-	plan.Run = func(ctx context.Context, tx *gorm.DB, messages []*Message) (err error) {
+	plan.Run = func(ctx context.Context, tx *gorm.DB, messages []*Message) (_ map[int]error, err error) {
 		payloads := make([]T, len(messages))
 		for i, m := range messages {
 			if payloads[i], err = payloadOf[T](m.Body); err != nil {
-				return err
+				return nil, err
 			}
 		}
-		return fn(context.WithValue(ctx, batchKey{}, messages), tx, payloads)
+		named := Failures{}
+		err = takeFailures(fn(context.WithValue(ctx, batchKey{}, messages), tx, payloads), named)
+		for i := range named {
+			if i < 0 || i >= len(messages) {
+				return nil, fmt.Errorf("the handler's Failures name index %d of a batch of %d", i, len(messages))
+			}
+		}
+		return named, err
 	}
-	h := funcHandler{queue: queue, tableName: tableNameOf[T](), tx: plan.Tx, fn: func(ctx context.Context, m *Message) error {
+	h := funcHandler{queue: queue, tableName: tableNameOf[T](), tx: plan.Tx}
+	h.fn = func(ctx context.Context, m *Message) error {
 		payload, err := payloadOf[T](m.Body)
 		if err != nil {
 			return err
 		}
 		return delegate(ctx, plan, m, payload, key)
-	}}
+	}
 	switch {
 	case plan.Size < 1 || plan.Size > maxBatchSize:
 		h.fault = fmt.Errorf("the batch size is %d; it must be from 1 to %d", plan.Size, maxBatchSize)
@@ -75,9 +87,40 @@ func MessagesFrom(ctx context.Context) []*Message {
 }
 
 // Failures is a batch handler's result for single messages, by index. Each error may
-// be an [Outcome]. A message with no error has succeeded.
+// be an [Outcome]. A message with no error has succeeded, unless the Failures are
+// joined with another error, which then concerns all of those messages.
 type Failures map[int]error
 
 func (f Failures) Error() string {
 	return fmt.Sprintf("failures in a batch: %v", map[int]error(f))
+}
+
+// takeFailures moves the failures of single messages from a batch's error to named. It returns what is left, which
+// concerns all other messages. A wrapper only adds words to Failures, unless they name no message.
+func takeFailures(err error, named Failures) error {
+	switch e := err.(type) { //nolint:errorlint // it walks the tree
+	case Failures:
+		for i, failure := range e {
+			if earlier := named[i]; earlier != nil {
+				named[i] = errors.Join(earlier, failure)
+			} else if failure != nil {
+				named[i] = failure
+			}
+		}
+		return nil
+	case *Outcome:
+	case interface{ Unwrap() error }:
+		if before := len(named); takeFailures(e.Unwrap(), named) == nil && len(named) > before {
+			return nil
+		}
+	case interface{ Unwrap() []error }:
+		if _, has := errors.AsType[Failures](err); has {
+			var left []error
+			for _, part := range e.Unwrap() {
+				left = append(left, takeFailures(part, named))
+			}
+			return errors.Join(left...)
+		}
+	}
+	return err
 }

@@ -1,6 +1,10 @@
 package handlers
 
-import "time"
+import (
+	"errors"
+	"slices"
+	"time"
+)
 
 // Action is what an [Outcome] asks the engine to do.
 type Action string
@@ -15,7 +19,7 @@ const (
 )
 
 // Outcome is an error that asks for something other than the usual retry. It may
-// be wrapped; middleware and tests find it with [errors.As].
+// be wrapped; middleware and tests find it with [OutcomeOf].
 type Outcome struct {
 	Action Action
 	Delay  time.Duration
@@ -32,6 +36,40 @@ func (o *Outcome) Error() string {
 
 // Unwrap returns the reason.
 func (o *Outcome) Unwrap() error { return o.Reason }
+
+// byWeight lists what an error may ask for, from the mildest. The empty action is a plain failure.
+var byWeight = []Action{ActionDuplicate, ActionSnooze, "", ActionRetryLater, ActionRetryAfter, ActionReject}
+
+// OutcomeOf returns what the engine takes a handler's error to ask for. Its Action is empty for nil and for a plain
+// failure. Of joined errors the gravest counts, so errors.Join(err, Duplicate()) is a failure.
+func OutcomeOf(err error) (asked Outcome) {
+	defer func() { _ = recover() }() // the methods of a nil pointer may panic, which makes it a plain failure
+	switch e := err.(type) {         //nolint:errorlint // it walks the tree
+	case *Outcome:
+		return *e
+	case interface{ Unwrap() []error }:
+		heaviest := -1
+		for _, part := range e.Unwrap() {
+			if o := OutcomeOf(part); part != nil && o.weight() > heaviest {
+				asked, heaviest = o, o.weight()
+			}
+		}
+	case interface{ As(any) bool }: // which may hide other errors, so it can only ask for a failure
+		if o, ok := errors.AsType[*Outcome](err); ok && o.weight() > slices.Index(byWeight, "") {
+			return *o
+		}
+	case interface{ Unwrap() error }:
+		return OutcomeOf(e.Unwrap())
+	}
+	return asked
+}
+
+func (o *Outcome) weight() int {
+	if at := slices.Index(byWeight, o.Action); at >= 0 {
+		return at
+	}
+	return slices.Index(byWeight, "")
+}
 
 // RetryLater reports a business failure that a quick retry would not cure. It
 // costs an attempt and goes straight to backoff.

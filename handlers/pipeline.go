@@ -46,17 +46,18 @@ func (s Steps[E, R]) handle(ctx context.Context, m *Message) error {
 		affected []R
 		ran      bool
 	)
-	apply := func(ctx context.Context, tx *gorm.DB, _ []*Message) (err error) {
+	apply := func(ctx context.Context, tx *gorm.DB, _ []*Message) (_ map[int]error, err error) {
 		if ran { // the run that deadlocked may have changed the event
 			if event, err = s.read(m.Body); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		ran = true
 		affected, err = s.Apply(ctx, tx, event)
-		return err
+		return nil, err
 	}
-	if err := delegate(ctx, &work.Plan[*Message]{Tx: true, Run: apply}, m, event, s.Once); err != nil || s.After == nil {
+	plan := &work.Plan[*Message]{Tx: true, Run: apply}
+	if err := delegate(ctx, plan, m, event, s.Once); err != nil || s.After == nil {
 		return err
 	}
 	return s.After(ctx, affected)

@@ -14,7 +14,8 @@ import (
 // happen once. Any error rolls them back.
 //
 // The transaction is READ COMMITTED. After a deadlock fn is run again in a new one.
-func Tx[T Payload](queue string, fn func(ctx context.Context, tx *gorm.DB, payload T) error, opts ...TxOption[T]) Handler {
+func Tx[T Payload](queue string, fn func(ctx context.Context, tx *gorm.DB, payload T) error,
+	opts ...TxOption[T]) Handler {
 	if fn == nil || !concrete[T]() {
 		return nil // Register reports it
 	}
@@ -50,9 +51,10 @@ func keyOption[T any](opts []TxOption[T]) (key func(T) string) {
 
 // delegate has the engine run a message by a plan. key may be nil.
 func delegate[T any](ctx context.Context, plan *work.Plan[*Message], m *Message, payload T, key func(T) string) error {
-	runner := work.From[*Message](ctx)
-	if runner == nil {
-		return errors.New("a transactional or batch handler needs the context that the engine gave; in tests, use package acktest")
+	delivery := work.From[*Message](ctx)
+	if delivery == nil {
+		return errors.New("a transactional or batch handler needs the context that the engine gave; " +
+			"in tests, use package acktest")
 	}
 	var name string
 	if key != nil {
@@ -60,5 +62,5 @@ func delegate[T any](ctx context.Context, plan *work.Plan[*Message], m *Message,
 			return errors.New("the idempotency key is empty")
 		}
 	}
-	return runner.Run(ctx, plan, m, name)
+	return delivery.Run(ctx, plan, m, name)
 }

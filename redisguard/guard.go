@@ -58,7 +58,8 @@ func New(client redis.Scripter, cfg Config) (*Guard, error) {
 	cfg.Lease = cmp.Or(cfg.Lease, DefaultLease)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	if cfg.Expiry < time.Second || cfg.Lease < time.Second {
-		return nil, fmt.Errorf("redisguard: Expiry is %v and Lease is %v; each must be at least 1s", cfg.Expiry, cfg.Lease)
+		return nil, fmt.Errorf("redisguard: Expiry is %v and Lease is %v; each must be at least 1s",
+			cfg.Expiry, cfg.Lease)
 	}
 	return &Guard{client: client, cfg: cfg}, nil
 }

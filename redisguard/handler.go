@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/acktable/acktable/handlers"
@@ -72,7 +73,8 @@ func (w *guarded) Validate() error {
 	case w.guard == nil || w.guard.client == nil:
 		return errors.New("redisguard: the guard was not made by New")
 	case w.inner == nil:
-		return errors.New("redisguard: the wrapped handler is nil, has a nil function, or takes an interface instead of a payload type")
+		return errors.New("redisguard: the wrapped handler is nil, has a nil function, " +
+			"or takes an interface instead of a payload type")
 	case w.key == nil:
 		return errors.New("redisguard: the key function is nil; use Wrap to guard by uid")
 	}
@@ -90,9 +92,13 @@ func (w *guarded) Handle(ctx context.Context, m *handlers.Message) error {
 	if key == "" {
 		return errors.New("redisguard: the key is empty, so it cannot tell this message from others")
 	}
-	// The length keeps queue "a:key:b" apart from queue "a", whatever their keys.
-	l := w.guard.newLock(fmt.Sprintf("%d:%s:%s:%s", len(w.queue), w.queue, w.kind, key), w.queue, m.UID)
-	found, err := l.take(ctx)
+	var names []string
+	for _, queue := range w.queueNames(ctx) {
+		// The length keeps queue "a:key:b" apart from queue "a", whatever their keys.
+		names = append(names, fmt.Sprintf("%s%d:%s:%s:%s", w.guard.cfg.Prefix, len(queue), queue, w.kind, key))
+	}
+	l := w.guard.newLock(names[0], w.queue, m.UID)
+	found, err := l.take(ctx, names[1:])
 	switch {
 	case err != nil:
 		return handlers.Snooze(w.guard.beat())
@@ -102,6 +108,16 @@ func (w *guarded) Handle(ctx context.Context, m *handlers.Message) error {
 		return handlers.Snooze(busyDelay)
 	}
 	return w.run(ctx, l, m)
+}
+
+// queueNames starts with the queue's first name, under which its keys stay through any rename.
+func (w *guarded) queueNames(ctx context.Context) []string {
+	if delivery := work.From[*handlers.Message](ctx); delivery != nil {
+		if names := delivery.QueueNames(); slices.Contains(names, w.queue) {
+			return names
+		}
+	}
+	return []string{w.queue}
 }
 
 // run calls the inner handler while holding l. The key is marked only after that
@@ -124,16 +140,11 @@ func (w *guarded) run(ctx context.Context, l *lock, m *handlers.Message) error {
 	}
 	err := w.inner.Handle(held, &watched)
 	result := acks.Result(err)
-	finished = result == nil || isDuplicate(result)
+	finished = result == nil || handlers.OutcomeOf(result).Action == handlers.ActionDuplicate
 
-	_, chosen := errors.AsType[*handlers.Outcome](err)
+	chosen := handlers.OutcomeOf(err).Action != ""
 	if err != nil && !finished && !chosen && errors.Is(context.Cause(held), errLost) {
 		return handlers.Snooze(w.guard.beat()) // a handler that the guard cancelled has not failed
 	}
 	return err
-}
-
-func isDuplicate(err error) bool {
-	outcome, ok := errors.AsType[*handlers.Outcome](err)
-	return ok && outcome.Action == handlers.ActionDuplicate
 }

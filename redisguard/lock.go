@@ -36,6 +36,7 @@ return found`)
 }
 
 var (
+	readScript    = script(``)
 	takeScript    = script(`if found == 'absent' or found == 'mine' then redis.call('SET', key, token, 'PX', ttl) end`)
 	renewScript   = script(`if found == 'mine' then redis.call('PEXPIRE', key, ttl) end`)
 	releaseScript = script(`if found == 'mine' then redis.call('DEL', key) end`)
@@ -54,7 +55,7 @@ type lock struct {
 }
 
 func (g *Guard) newLock(key, queue, uid string) *lock {
-	return &lock{Guard: g, key: g.cfg.Prefix + key, token: "running:" + rand.Text(), queue: queue, uid: uid}
+	return &lock{Guard: g, key: key, token: "running:" + rand.Text(), queue: queue, uid: uid}
 }
 
 // patience bounds a call to Redis. By default go-redis applies it to dials and
@@ -71,8 +72,14 @@ func (l *lock) call(ctx context.Context, s *redis.Script, ttl time.Duration) (st
 	return state(found), err
 }
 
-// take holds the key afterwards, unless it fails or finds it busy or done.
-func (l *lock) take(ctx context.Context) (state, error) {
+// take holds the key afterwards, unless it fails or finds it busy or done. It also heeds the same key
+// under a renamed queue's later names, which is where the first release stored it.
+func (l *lock) take(ctx context.Context, aliases []string) (state, error) {
+	for _, alias := range aliases {
+		if found, err := l.newLock(alias, l.queue, l.uid).call(ctx, readScript, 0); found != absent {
+			return found, err
+		}
+	}
 	l.taken = time.Now()
 	found, err := l.call(ctx, takeScript, l.cfg.Lease)
 	if took := time.Since(l.taken); err == nil && found != done && took > l.patience() {
@@ -130,14 +137,17 @@ func (l *lock) release(ctx context.Context) { _, _ = l.call(ctx, releaseScript, 
 func (l *lock) finish(ctx context.Context) {
 	found, err := l.call(ctx, finishScript, l.cfg.Expiry)
 	if found == busy {
-		l.cfg.Logger.Warn("the work finished after another delivery took its Redis key, so it may happen twice", "queue", l.queue, "uid", l.uid)
+		l.cfg.Logger.Warn("the work finished after another delivery took its Redis key, so it may happen twice",
+			"queue", l.queue, "uid", l.uid)
 	}
 	if err == nil {
 		return
 	}
-	l.cfg.Logger.Warn("the work finished, but Redis has not recorded that yet", "queue", l.queue, "uid", l.uid, "error", err)
+	l.cfg.Logger.Warn("the work finished, but Redis has not recorded that yet",
+		"queue", l.queue, "uid", l.uid, "error", err)
 	go func() {
-		for end := time.Now().Add(l.cfg.Expiry); err != nil && !errors.Is(err, redis.ErrClosed) && time.Now().Before(end); {
+		end := time.Now().Add(l.cfg.Expiry)
+		for err != nil && !errors.Is(err, redis.ErrClosed) && time.Now().Before(end) {
 			time.Sleep(l.beat() / 5)
 			_, err = l.call(ctx, finishScript, l.cfg.Expiry)
 		}

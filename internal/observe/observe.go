@@ -3,7 +3,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/work"
@@ -44,16 +43,14 @@ func resultOf(err error) Result {
 	if err == nil {
 		return Done
 	}
-	if asked, ok := errors.AsType[*handlers.Outcome](err); ok {
-		switch asked.Action {
-		case handlers.ActionDuplicate:
-			return Duplicate
-		case handlers.ActionSnooze:
-			return Snoozed
-		case handlers.ActionReject:
-			return Rejected
-		default:
-		}
+	switch handlers.OutcomeOf(err).Action {
+	case handlers.ActionDuplicate:
+		return Duplicate
+	case handlers.ActionSnooze:
+		return Snoozed
+	case handlers.ActionReject:
+		return Rejected
+	default:
+		return Failed
 	}
-	return Failed
 }

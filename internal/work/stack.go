@@ -21,7 +21,10 @@ var frame = func() uintptr {
 }()
 
 // WithinTransaction reports whether a transactional handler is among this goroutine's
-// callers. It catches code that has dropped the handler's context.
+// callers.
+//
+// It keeps the promise that a Publish from such a handler never commits on its own. Code that has dropped the
+// handler's context passes nothing else by which to tell, so only the stack can.
 func WithinTransaction() bool {
 	var pcs [64]uintptr
 	for skip := 0; ; skip += len(pcs) {

@@ -1,5 +1,8 @@
 // Package work is how a handler asks the dispatcher for a transaction or a batch.
-// It travels in the context, so it survives any wrapping of the handler.
+//
+// The request goes through the handler's context, since nothing else survives every wrapper. One that embeds a
+// Handler hides its other methods, one that rewrites the body may pass on a new Message, and a request that was
+// returned as an error would reach the middleware in place of the message's result.
 package work
 
 import (
@@ -17,26 +20,25 @@ type Plan[M any] struct {
 	Size int
 	Wait time.Duration
 	// Run may be called again with some or all of the messages. tx is nil unless Tx is set.
-	Run func(ctx context.Context, tx *gorm.DB, messages []M) error
+	// It returns the failures of single messages by index, and an error that concerns all others.
+	Run func(ctx context.Context, tx *gorm.DB, messages []M) (map[int]error, error)
 }
 
-// Runner is the dispatcher's side of one delivery.
-type Runner[M any] interface {
+// Delivery is the dispatcher's side of one run of a handler.
+type Delivery[M any] interface {
 	// Run returns the message's own result. key is its idempotency key, or empty.
 	Run(ctx context.Context, plan *Plan[M], m M, key string) error
+	// QueueNames lists every name that the message's queue has had, its first name first.
+	QueueNames() []string
 }
 
-type runnerKey struct{}
-
-// With returns a context that carries r.
-func With[M any](ctx context.Context, r Runner[M]) context.Context {
-	return context.WithValue(ctx, runnerKey{}, r)
-}
+// DeliveryKey is the key under which a handler's context has its [Delivery].
+type DeliveryKey struct{}
 
 // From returns nil outside a delivery.
-func From[M any](ctx context.Context) Runner[M] {
-	r, _ := ctx.Value(runnerKey{}).(Runner[M])
-	return r
+func From[M any](ctx context.Context) Delivery[M] {
+	d, _ := ctx.Value(DeliveryKey{}).(Delivery[M])
+	return d
 }
 
 // Transactional is a handler that is known, before it runs, to ask for a transaction.

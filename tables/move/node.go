@@ -10,14 +10,19 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// Join starts a lease under a new node id.
-func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serves) (int64, error) {
+// Join starts a lease under a new node id. It removes what is left of the process's former one, unless that is 0.
+func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serves, former int64) (int64, error) {
 	text, err := json.Marshal(serves)
 	if err != nil {
 		return 0, err
 	}
 	id := rand.Int64N(1<<53) + 1 // exact as a JSON number
 	return id, conn.Write(ctx, func(x sqldb.Session) error {
+		if former != 0 {
+			if err := forget(x, former); err != nil {
+				return err
+			}
+		}
 		err := x.SQL("INSERT INTO ack_node (id, name, serves, lease, expires_at) VALUES (?, ?, ?, ?, {now} + ?)",
 			id, name, string(text), conn.Lease.Microseconds(), conn.Lease.Microseconds()).Exec()
 		if err != nil {
@@ -27,14 +32,18 @@ func Join(ctx context.Context, conn *sqldb.Conn, name string, serves tables.Serv
 	})
 }
 
-// Renew extends a lease, even one that has run out, unless it was taken over.
+// Renew extends a lease, even one that has run out, unless it was taken over or its rows were deleted.
 func Renew(ctx context.Context, conn *sqldb.Conn, node int64) error {
 	return conn.Write(ctx, func(x sqldb.Session) error {
-		found, err := x.SQL("UPDATE ack_node SET expires_at = {now} + ? WHERE id = ? AND stopped = 0", conn.Lease.Microseconds(), node).Affected()
-		if err == nil && found == 0 {
+		found, err := x.SQL("UPDATE ack_node SET expires_at = {now} + ? WHERE id = ? AND stopped = 0",
+			conn.Lease.Microseconds(), node).Affected()
+		switch {
+		case err != nil:
+			return err
+		case found == 0:
 			return ErrSuperseded
 		}
-		return err
+		return checkClaim(x, node)
 	})
 }
 
@@ -66,13 +75,18 @@ type Takeover struct {
 	Messages int
 }
 
-// TakeOver frees the messages of every other node whose lease has run out.
-func TakeOver(ctx context.Context, conn *sqldb.Conn, self int64) (taken []Takeover, err error) {
-	var expired sqldb.IDs
+// Expired lists the other nodes whose leases have run out.
+func Expired(ctx context.Context, conn *sqldb.Conn, self int64) (expired sqldb.IDs, err error) {
 	err = conn.Read(ctx, func(x sqldb.Session) error {
 		expired, err = x.SQL("SELECT id FROM ack_node WHERE expires_at < {now} AND id <> ?", self).IDs()
 		return err
 	})
+	return expired, err
+}
+
+// TakeOver frees the messages of every other node whose lease has run out.
+func TakeOver(ctx context.Context, conn *sqldb.Conn, self int64) (taken []Takeover, err error) {
+	expired, err := Expired(ctx, conn, self)
 	for _, node := range expired {
 		var one []Takeover
 		err = conn.Write(ctx, func(x sqldb.Session) error {

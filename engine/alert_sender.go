@@ -25,10 +25,10 @@ const (
 	maxUnshared = 1000
 )
 
-// courier groups the alerts of all processes. It adds this one's to ack_alert, and calls the hook
+// alertSender groups the alerts of all processes. It adds this one's to ack_alert, and calls the hook
 // with those that it wins there. What it cannot add it sends by itself, so a failure may
 // repeat an alert but loses none. It has a goroutine only while there is something to do.
-type courier struct {
+type alertSender struct {
 	store *sqldb.DB
 	log   *slog.Logger
 	hook  func(Alert) // may be nil, which leaves the sending to other processes
@@ -49,71 +49,72 @@ type courier struct {
 	aloneUntil  time.Time
 }
 
-func newCourier(store *sqldb.DB, log *slog.Logger, hook func(Alert)) *courier {
-	c := &courier{store: store, log: log, hook: hook, closing: make(chan struct{}), unshared: map[subject]Alert{}, awaited: map[string]bool{}}
-	c.ctx, c.giveUp = context.WithCancel(context.Background())
-	return c
+func newAlertSender(store *sqldb.DB, log *slog.Logger, hook func(Alert)) *alertSender {
+	s := &alertSender{store: store, log: log, hook: hook, closing: make(chan struct{}),
+		unshared: map[subject]Alert{}, awaited: map[string]bool{}}
+	s.ctx, s.giveUp = context.WithCancel(context.Background())
+	return s
 }
 
 // post does not block.
-func (c *courier) post(about subject, alert Alert) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	earlier, ok := c.unshared[about]
+func (s *alertSender) post(about subject, alert Alert) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	earlier, ok := s.unshared[about]
 	if alert.Kind == AlertDeadLetter {
 		alert.Count += earlier.Count
 	}
-	if ok || len(c.unshared) < maxUnshared {
-		c.unshared[about] = alert
+	if ok || len(s.unshared) < maxUnshared {
+		s.unshared[about] = alert
 	}
-	c.wake()
+	s.wake()
 }
 
-// lookForStrays sends what was left by processes that have died or have no hook.
-func (c *courier) lookForStrays() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.hook != nil {
-		c.wake()
-	}
-}
-
-func (c *courier) wake() {
-	if c.wanted = true; c.working == nil {
-		c.working = make(chan struct{})
-		go c.work()
+// sendLeftOver sends what was left by processes that have died or have no hook.
+func (s *alertSender) sendLeftOver() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.hook != nil {
+		s.wake()
 	}
 }
 
-func (c *courier) work() {
-	for alerts, ok := c.next(false); ok; {
-		again := c.round(alerts, c.isClosing())
+func (s *alertSender) wake() {
+	if s.wanted = true; s.working == nil {
+		s.working = make(chan struct{})
+		go s.work()
+	}
+}
+
+func (s *alertSender) work() {
+	for alerts, ok := s.next(false); ok; {
+		again := s.round(alerts, s.isClosing())
 		if len(alerts) > 0 || again {
 			select {
 			case <-time.After(roundEvery):
-			case <-c.closing:
+			case <-s.closing:
 			}
 		}
-		alerts, ok = c.next(again)
+		alerts, ok = s.next(again)
 	}
 }
 
-// next takes the alerts for a round, or ends the goroutine's turn if none is wanted.
-func (c *courier) next(again bool) (alerts map[subject]Alert, ok bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !again && !c.wanted {
-		close(c.working)
-		c.working = nil
+// next takes the alerts for a round, or ends the goroutine if none is wanted.
+func (s *alertSender) next(again bool) (alerts map[subject]Alert, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !again && !s.wanted {
+		close(s.working)
+		s.working = nil
 		return nil, false
 	}
-	alerts, c.unshared, c.wanted = c.unshared, map[subject]Alert{}, false
+	alerts, s.unshared, s.wanted = s.unshared, map[subject]Alert{}, false
 	return alerts, true
 }
 
-func (c *courier) isClosing() bool {
+func (s *alertSender) isClosing() bool {
 	select {
-	case <-c.closing:
+	case <-s.closing:
 		return true
 	default:
 		return false
@@ -121,10 +122,10 @@ func (c *courier) isClosing() bool {
 }
 
 // round reports whether another must follow. The last ones before a stop hold nothing back.
-func (c *courier) round(alerts map[subject]Alert, last bool) (again bool) {
+func (s *alertSender) round(alerts map[subject]Alert, last bool) (again bool) {
 	var err error
 	for about, alert := range alerts {
-		if err = c.share(about, alert); err != nil {
+		if err = s.share(about, alert); err != nil {
 			break
 		}
 		// The table now has the count. Any other alert is better repeated than late, should sendDue fail.
@@ -133,71 +134,71 @@ func (c *courier) round(alerts map[subject]Alert, last bool) (again bool) {
 		}
 	}
 	if err == nil {
-		again, err = c.sendDue(last)
+		again, err = s.sendDue(last)
 	}
-	if err != nil && !c.failing && c.ctx.Err() == nil {
-		c.log.Warn("could not group alerts with other processes, so this one alerts by itself", "error", err)
+	if err != nil && !s.failing && s.ctx.Err() == nil {
+		s.log.Warn("could not group alerts with other processes, so this one alerts by itself", "error", err)
 	}
-	if c.failing = err != nil; c.failing {
-		c.sendAlone(alerts, last)
-		return !last && len(c.awaited) > 0
+	if s.failing = err != nil; s.failing {
+		s.sendAlone(alerts, last)
+		return !last && len(s.awaited) > 0
 	}
-	c.aloneWindow = 0
+	s.aloneWindow = 0
 	return again
 }
 
-func (c *courier) share(about subject, alert Alert) error {
-	ctx, cancel := context.WithTimeout(c.ctx, shareTimeout)
+func (s *alertSender) share(about subject, alert Alert) error {
+	ctx, cancel := context.WithTimeout(s.ctx, shareTimeout)
 	defer cancel()
 	key := about.key()
 	latest, err := json.Marshal(alert)
 	if err != nil {
 		return err
 	}
-	if c.hook != nil {
-		c.awaited[key] = true
+	if s.hook != nil {
+		s.awaited[key] = true
 	}
 	if alert.Kind == AlertDeadLetter {
-		return report.CountAlert(ctx, c.store, key, string(latest), alert.Count)
+		return report.CountAlert(ctx, s.store, key, string(latest), alert.Count)
 	}
-	return report.RaiseAlert(ctx, c.store, key, string(latest))
+	return report.RaiseAlert(ctx, s.store, key, string(latest))
 }
 
 // sendDue sends what no other process does, and reports whether to look again.
-func (c *courier) sendDue(last bool) (again bool, err error) {
-	ctx, cancel := context.WithTimeout(c.ctx, shareTimeout)
+func (s *alertSender) sendDue(last bool) (again bool, err error) {
+	ctx, cancel := context.WithTimeout(s.ctx, shareTimeout)
 	defer cancel()
-	rows, now, err := report.Alerts(ctx, c.store)
+	rows, now, err := report.Alerts(ctx, s.store)
 	if err != nil {
 		return false, err
 	}
-	maps.DeleteFunc(c.awaited, func(key string, _ bool) bool {
+	maps.DeleteFunc(s.awaited, func(key string, _ bool) bool {
 		return !slices.ContainsFunc(rows, func(row report.Alert) bool { return row.Subject == key && row.Held > 0 })
 	})
 	var old []string
 	for _, row := range rows {
 		switch {
 		case row.TakenUntil > now: // whoever has it looks again afterwards
-		case c.hook != nil && row.Held > 0 && (row.QuietUntil <= now || last && c.awaited[row.Subject]):
+		case s.hook != nil && row.Held > 0 && (row.QuietUntil <= now || last && s.awaited[row.Subject]):
 			if again = true; err == nil {
-				err = c.send(row, now)
+				err = s.send(row, now)
 			}
 		case row.Old:
 			old = append(old, row.Subject)
 		}
 	}
 	for _, key := range old {
-		_ = report.ForgetAlert(ctx, c.store, key) // or else a later round does
+		_ = report.ForgetAlert(ctx, s.store, key) // or else a later round does
 	}
-	return again || !last && len(c.awaited) > 0, err
+	return again || !last && len(s.awaited) > 0, err
 }
 
 // send calls the hook, unless another process takes the row first.
-func (c *courier) send(row report.Alert, now sqldb.Time) error {
-	ctx, cancel := context.WithTimeout(c.ctx, shareTimeout)
+func (s *alertSender) send(row report.Alert, now sqldb.Time) error {
+	ctx, cancel := context.WithTimeout(s.ctx, shareTimeout)
 	defer cancel()
-	c.awaited[row.Subject] = true
-	if won, err := report.TakeAlert(ctx, c.store, row, sendLease); !won {
+	s.awaited[row.Subject] = true
+	if won, err := report.TakeAlert(ctx, s.store, row, sendLease); !won {
 		return err
 	}
 	var alert Alert
@@ -211,53 +212,53 @@ func (c *courier) send(row report.Alert, now sqldb.Time) error {
 			quiet = widen(row.QuietUntil.Sub(row.SentAt))
 		}
 	}
-	c.call(alert)
+	s.call(alert)
 
 	// Even if the hook has outlasted a stop, since the alert would otherwise be repeated.
 	ctx, cancel = context.WithTimeout(context.Background(), shareTimeout)
 	defer cancel()
-	return report.FinishAlert(ctx, c.store, row, quiet)
+	return report.FinishAlert(ctx, s.store, row, quiet)
 }
 
 // sendAlone is for when the database fails. What it does not send yet waits for the next round.
-func (c *courier) sendAlone(alerts map[subject]Alert, last bool) {
-	quiet := time.Now().Before(c.aloneUntil)
+func (s *alertSender) sendAlone(alerts map[subject]Alert, last bool) {
+	quiet := time.Now().Before(s.aloneUntil)
 	for about, alert := range alerts {
 		counted := alert.Kind == AlertDeadLetter
 		switch {
-		case counted && !last && (quiet || c.hook == nil):
-			c.post(about, alert)
-		case c.hook != nil:
-			c.call(alert)
-			if counted && time.Now().After(c.aloneUntil) {
-				c.aloneWindow = widen(c.aloneWindow)
-				c.aloneUntil = time.Now().Add(c.aloneWindow)
+		case counted && !last && (quiet || s.hook == nil):
+			s.post(about, alert)
+		case s.hook != nil:
+			s.call(alert)
+			if counted && time.Now().After(s.aloneUntil) {
+				s.aloneWindow = widen(s.aloneWindow)
+				s.aloneUntil = time.Now().Add(s.aloneWindow)
 			}
 		}
 	}
 }
 
-func (c *courier) call(alert Alert) {
+func (s *alertSender) call(alert Alert) {
 	defer func() {
 		if p := recover(); p != nil {
-			c.log.Error("OnAlert panicked", "panic", p)
+			s.log.Error("OnAlert panicked", "panic", p)
 		}
 	}()
-	c.hook(alert)
+	s.hook(alert)
 }
 
 // close gives the database and the hook a moment for what waits. With nothing
 // waiting, it costs nothing.
-func (c *courier) close(ctx context.Context) {
-	defer c.giveUp()
-	close(c.closing)
-	c.mu.Lock()
-	working := c.working
-	c.mu.Unlock()
+func (s *alertSender) close(ctx context.Context) {
+	defer s.giveUp()
+	close(s.closing)
+	s.mu.Lock()
+	working := s.working
+	s.mu.Unlock()
 	if working == nil {
 		return
 	}
-	defer time.AfterFunc(stopOverrun*3/4, c.giveUp).Stop()
+	defer time.AfterFunc(stopOverrun*3/4, s.giveUp).Stop()
 	select {
 	case <-working:
 	case <-time.After(stopOverrun):
