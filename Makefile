@@ -1,5 +1,5 @@
 # ALL_SERVERS=1 fails when a database server is not installed, instead of skipping it.
-# TEST, BENCH and CHAOS pass flags on: make test TEST='-run Stop', make bench BENCH='-only drain/'.
+# TEST, BENCH, CHAOS and UPGRADE pass flags on: make test TEST='-run Stop', make bench BENCH='-only drain/'.
 
 .PHONY: dist test lint bench browser chaos hosts long fuzz
 
@@ -23,7 +23,7 @@ browser:
 	cd browser && $(if $(ALL_SERVERS),ACKTABLE_TEST_ALL=1) go test -count=1 -parallel=4
 
 chaos:
-	cd chaos && go test . && go run . $(CHAOS)
+	cd chaos && go test . && go run . $(CHAOS) && go run . -upgrade $(UPGRADE)
 
 # The core of the engine's suite under each way that hosts set up their database and GORM.
 HOSTS = legacy strict manual careful grants replica

@@ -18,15 +18,17 @@ const stopPatience = 30 * time.Second
 
 // actor is a worker or publisher: a series of processes behind one network.
 type actor struct {
-	role    role
-	program string
-	network *network
-	fail    func(error) // is told of a process that ends by itself
+	role     role
+	programs programs
+	network  *network
+	fail     func(error) // is told of a process that ends by itself
 
 	afflicted sync.Mutex // held during a fault
-	starts    int
 	process   atomic.Pointer[process]
 }
+
+// programs are builds of this one for the children to run. Only an upgrade has an old one.
+type programs struct{ current, old string }
 
 type process struct {
 	*os.Process
@@ -38,9 +40,12 @@ type process struct {
 }
 
 func (a *actor) start() error {
-	a.starts++
-	r := a.role
-	r.Name, r.Seed, r.URLs = fmt.Sprintf("%s.%d", r.Name, a.starts), r.Seed+uint64(a.starts)<<48, a.network.urls
+	a.role.Start++
+	r, program := a.role, a.programs.current
+	r.Seed, r.URLs = r.Seed+uint64(r.Start)<<48, a.network.urls
+	if r.Old {
+		program = a.programs.old
+	}
 	encoded, err := json.Marshal(r)
 	if err != nil {
 		return err
@@ -50,7 +55,7 @@ func (a *actor) start() error {
 		return err
 	}
 	defer func() { _ = stderr.Close() }()
-	cmd := &exec.Cmd{Path: a.program, Env: append(os.Environ(), childVariable+"="+string(encoded)), Stderr: stderr}
+	cmd := &exec.Cmd{Path: program, Env: append(os.Environ(), childVariable+"="+string(encoded)), Stderr: stderr}
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -67,7 +72,7 @@ func (a *actor) start() error {
 	go func() {
 		defer close(p.exited)
 		if p.failure = cmd.Wait(); !p.ending.Load() {
-			a.fail(fmt.Errorf("%s ended by itself: %v", r.Name, cmd.ProcessState))
+			a.fail(fmt.Errorf("%s ended by itself: %v", r.process(), cmd.ProcessState))
 		}
 	}()
 	return nil
@@ -105,10 +110,10 @@ func (a *actor) stop(ctx context.Context) error {
 	}
 }
 
-// sell has a publisher run one transaction, and returns how many messages it reports committed.
-func (a *actor) sell() (n int64, err error) {
+// sell has a publisher run one round, and returns how many messages it reports committed.
+func (a *actor) sell(r round) (n int64, err error) {
 	p := a.process.Load()
-	if _, err = fmt.Fprintln(p.input); err == nil {
+	if err = json.NewEncoder(p.input).Encode(r); err == nil {
 		_, err = fmt.Fscanln(p.output, &n)
 	}
 	return n, err

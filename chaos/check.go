@@ -19,6 +19,10 @@ const (
 	ruleEarly   rule = "early"
 	ruleBalance rule = "balance"
 	ruleOrder   rule = "order"
+	ruleLimit   rule = "limit"
+	ruleOverlap rule = "overlap"
+	ruleStale   rule = "stale edit"
+	ruleCancel  rule = "cancel"
 	ruleDead    rule = "dead letter"
 	ruleGrowth  rule = "growth"
 	ruleSlow    rule = "slow recovery"
@@ -37,7 +41,8 @@ func (v violations) String() string {
 	}
 	var text strings.Builder
 	for _, r := range slices.Sorted(maps.Keys(v)) {
-		fmt.Fprintf(&text, "VIOLATION %s: %d, such as\n  %s\n", r, len(v[r]), strings.Join(v[r][:min(3, len(v[r]))], "\n  "))
+		examples := strings.Join(v[r][:min(3, len(v[r]))], "\n  ")
+		fmt.Fprintf(&text, "VIOLATION %s: %d, such as\n  %s\n", r, len(v[r]), examples)
 	}
 	return text.String()
 }
@@ -50,11 +55,23 @@ var queuesOf = map[string][]string{
 	"posting":  {"journal", "ledger"},
 	"refund":   {"refunds"},
 	"receipt":  {"receipts"},
+	"notice":   {"mail", "sms"},
+	"edit":     {"index", "cache"},
+	"reminder": {"charges", "reminders"},
 }
+
+// plainQueues have handlers that log their runs.
+var plainQueues = []string{"receipts", "mail", "sms", "index", "cache", "reminders"}
+
+// otherOutcome is how a message may end, other than done.
+var otherOutcome = map[string]string{"edit": "duplicate", "reminder": "cancelled"}
 
 type tally struct {
 	committed, rolledBack, ticks, history int // messages and rows
 	inDoubt, inDoubtCommitted             int // transactions
+	edits, documents, editRuns            int
+	inTime, tooLate                       int // cancels
+	limited, oldLimited                   int // runs that were held to a limit, and those of them on the first release
 }
 
 // owed is a message that committed.
@@ -63,26 +80,38 @@ type owed struct {
 	sale      string
 	inDoubt   bool
 	finished  [2]int // history rows, for each of its queues
+	done      [2]bool
+	ran       [2]int // times, to the end of a plain handler
 	journaled int
-	ran       bool // to the end of its plain handler
 }
+
+// in returns the place of a queue among the message's, or -1.
+func (m *owed) in(queue string) int { return slices.Index(queuesOf[m.TableName], queue) }
 
 type checker struct {
 	evidence
 	tally
-	found violations
-	owed  map[string]*owed // by uid
-	cents [accounts]int64  // what each balance must be
+	found   violations
+	owed    map[string]*owed        // by uid
+	cents   [accounts]int64         // what each balance must be
+	bodies  map[movement]bool       // of the edits that committed
+	cancels map[string]cancellation // that committed, by uid
 }
 
 func check(e evidence) (violations, tally) {
-	c := checker{evidence: e, found: violations{}, owed: map[string]*owed{}}
+	c := checker{
+		evidence: e, found: violations{},
+		owed: map[string]*owed{}, bodies: map[movement]bool{}, cancels: map[string]cancellation{},
+	}
 	c.readLog()
 	c.checkHistory()
 	c.checkTicks()
 	c.checkJournal()
 	c.checkRuns()
 	c.checkCounts()
+	c.checkLimits()
+	c.checkEdits()
+	c.checkCancels()
 	c.checkBalances()
 	return c.found, c.tally
 }
@@ -120,14 +149,20 @@ func (c *checker) readLog() {
 		for i := range r.Messages {
 			c.owe(&owed{sent: &r.Messages[i], sale: r.Sale, inDoubt: told == ""})
 		}
+		for _, report := range r.Cancels {
+			c.cancels[report.UID] = report
+		}
 	}
 }
 
 func (c *checker) owe(m *owed) {
 	c.owed[m.UID] = m
-	if m.TableName != "entry" {
-		c.cents[m.From] -= m.Cents
-		c.cents[m.To] += m.Cents
+	switch m.TableName {
+	case "entry", "reminder":
+	case "edit":
+		c.bodies[m.movement] = true
+	default:
+		c.book(m.movement)
 	}
 	if m.TableName == "refund" {
 		uid := receiptUID(m.UID)
@@ -135,10 +170,20 @@ func (c *checker) owe(m *owed) {
 	}
 }
 
+func (c *checker) book(m movement) {
+	c.cents[m.From] -= m.Cents
+	c.cents[m.To] += m.Cents
+}
+
+// mayCarry allows an edit the body of a later one, which it then stands for.
+func (c *checker) mayCarry(m *owed, body movement) bool {
+	return body == m.movement || c.bodies[body] && body.Document == m.Document && body.Version > m.Version
+}
+
 func (c *checker) checkHistory() {
 	c.tally.history = len(c.evidence.history)
 	for _, r := range c.evidence.history {
-		if r.outcome != "done" {
+		if r.outcome != "done" && r.outcome != otherOutcome[r.tableName] {
 			c.found.add(ruleLost, "%s is %s in queue %s", r.uid, r.outcome, r.queue)
 		}
 		if r.tableName == "tick" {
@@ -150,13 +195,13 @@ func (c *checker) checkHistory() {
 			continue
 		}
 		var body movement
-		queue := slices.Index(queuesOf[m.TableName], r.queue)
-		if queue < 0 || r.tableName != m.TableName || json.Unmarshal([]byte(r.body), &body) != nil || body != m.movement {
-			c.found.add(ruleAltered, "%s %s reached queue %s as %s %s", m.TableName, r.uid, r.queue, r.tableName, r.body)
+		queue, err := m.in(r.queue), json.Unmarshal([]byte(r.body), &body)
+		if queue < 0 || r.tableName != m.TableName || err != nil || !c.mayCarry(m, body) {
+			c.found.add(ruleAltered, "%s %s reached %s as %s %s", m.TableName, r.uid, r.queue, r.tableName, r.body)
 			continue
 		}
 		m.finished[queue]++
-		if r.age < m.Delay {
+		if m.done[queue] = r.outcome == "done"; m.done[queue] && r.age < m.Delay {
 			c.found.add(ruleEarly, "%s finished after %v of its delay of %v", r.uid, r.age, m.Delay)
 		}
 	}
@@ -181,8 +226,7 @@ func (c *checker) checkTicks() {
 			if seen[r.body] = true; r.outcome != "" {
 				c.ticks++
 				resumed = resumed || r.created > c.calm.UnixMicro()
-				c.cents[0] -= tickCents
-				c.cents[1] += tickCents
+				c.book(movement{From: 0, To: 1, Cents: tickCents})
 			}
 		}
 	}
@@ -193,16 +237,21 @@ func (c *checker) checkTicks() {
 
 // checkRuns allows repeats, since a plain handler runs at least once.
 func (c *checker) checkRuns() {
-	for _, uid := range c.runs {
-		if m := c.owed[uid]; m != nil {
-			m.ran = true
-		} else {
-			c.found.add(rulePhantom, "%s ran in the plain handler", uid)
+	for _, r := range c.runs {
+		switch m := c.owed[r.UID]; {
+		case m == nil || m.in(r.Queue) < 0:
+			c.found.add(rulePhantom, "%s ran in the handler of %s", r.UID, r.Queue)
+		case !c.mayCarry(m, r.movement):
+			c.found.add(ruleAltered, "%s reached the handler of %s as %+v", r.UID, r.Queue, r.movement)
+		default:
+			m.ran[m.in(r.Queue)]++
 		}
 	}
 	for uid, m := range c.owed {
-		if m.TableName == "receipt" && !m.ran {
-			c.found.add(ruleLost, "the handler of %s never ran to its end", uid)
+		for i, queue := range queuesOf[m.TableName] {
+			if m.done[i] && m.ran[i] == 0 && slices.Contains(plainQueues, queue) {
+				c.found.add(ruleLost, "the handler of %s in %s never ran to its end", uid, queue)
+			}
 		}
 	}
 }

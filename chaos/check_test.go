@@ -16,12 +16,22 @@ func done(m sent, queue string) row {
 	return row{uid: m.UID, tableName: m.TableName, body: string(body), queue: queue, outcome: "done", age: time.Second}
 }
 
+func finish(r row) func(*evidence) {
+	return func(e *evidence) { e.history = append(e.history, r) }
+}
+
+func journal(uids ...string) func(*evidence) {
+	return func(e *evidence) { e.journal = uids }
+}
+
 func TestCheck(t *testing.T) {
 	var (
-		paid      = sent{UID: "paid", TableName: "payment", Delay: time.Second, movement: movement{From: 2, To: 3, Cents: 5}}
+		price     = movement{From: 2, To: 3, Cents: 5}
+		paid      = sent{UID: "paid", TableName: "payment", Delay: time.Second, movement: price}
 		abandoned = sent{UID: "abandoned", TableName: "transfer"}
 		unsold    = sent{UID: "unsold", TableName: "transfer"}
 		ticked    = row{uid: "t", tableName: "tick", body: "noon", queue: "fees", outcome: "done", created: 2}
+		tickAgain = row{tableName: "tick", body: "noon"}
 		refunded  = sent{UID: "r", TableName: "refund"}
 		receipted = sent{UID: receiptUID("r"), TableName: "receipt"}
 	)
@@ -40,10 +50,11 @@ func TestCheck(t *testing.T) {
 			},
 			sales: []string{"1", "3", "5"},
 			history: []row{done(paid, "debit"), done(paid, "credit"), ticked,
-				done(a, "journal"), done(b, "journal"), done(c, "journal"), done(d, "journal"), done(refunded, "refunds"), done(receipted, "receipts")},
+				done(a, "journal"), done(b, "journal"), done(c, "journal"), done(d, "journal"),
+				done(refunded, "refunds"), done(receipted, "receipts")},
 			balances: []balance{{0, -tickCents}, {1, tickCents}, {2, -5}, {3, 1}, {3 + accounts, 4}},
 			journal:  []string{"a", "b", "c", "d"},
-			runs:     []string{receipted.UID, receipted.UID},
+			runs:     slices.Repeat([]handled{{Queue: "receipts", UID: receipted.UID}}, 2),
 			calm:     time.UnixMicro(1),
 		}
 	}
@@ -52,25 +63,25 @@ func TestCheck(t *testing.T) {
 		want   []rule
 	}{
 		"sound":                       {func(*evidence) {}, nil},
-		"a commit in doubt is late":   {func(e *evidence) { e.journal = []string{"a", "d", "b", "c"} }, nil},
+		"a commit in doubt is late":   {journal("a", "d", "b", "c"), nil},
 		"a copy is missing":           {func(e *evidence) { e.history = e.history[1:] }, []rule{ruleLost}},
 		"a dead letter is left":       {func(e *evidence) { e.history[0].outcome = "dead" }, []rule{ruleLost}},
 		"the database loses a commit": {func(e *evidence) { e.sales = e.sales[1:] }, []rule{ruleLost}},
 		"a sale without its message":  {func(e *evidence) { e.sales = append(e.sales, "4") }, []rule{ruleLost}},
-		"a message without its sale":  {func(e *evidence) { e.history = append(e.history, done(unsold, "ledger")) }, []rule{rulePhantom}},
-		"a rolled-back one ran":       {func(e *evidence) { e.history = append(e.history, done(abandoned, "ledger")) }, []rule{rulePhantom}},
-		"two history rows":            {func(e *evidence) { e.history = append(e.history, e.history[0]) }, []rule{ruleTwice}},
+		"a message without its sale":  {finish(done(unsold, "ledger")), []rule{rulePhantom}},
+		"a rolled-back one ran":       {finish(done(abandoned, "ledger")), []rule{rulePhantom}},
+		"two history rows":            {finish(done(paid, "debit")), []rule{ruleTwice}},
 		"in both tables":              {func(e *evidence) { e.waiting = e.history[:1] }, []rule{ruleTwice}},
-		"a tick repeats":              {func(e *evidence) { e.waiting = []row{{tableName: "tick", body: "noon"}} }, []rule{ruleTwice}},
+		"a tick repeats":              {func(e *evidence) { e.waiting = []row{tickAgain} }, []rule{ruleTwice}},
 		"the schedule never resumes":  {func(e *evidence) { e.calm = time.UnixMicro(3) }, []rule{ruleLost}},
 		"an ack without a run":        {func(e *evidence) { e.runs = nil }, []rule{ruleLost}},
-		"a run without a message":     {func(e *evidence) { e.runs = append(e.runs, "x") }, []rule{rulePhantom}},
+		"a run without a message":     {func(e *evidence) { e.runs = append(e.runs, handled{}) }, []rule{rulePhantom}},
 		"a write repeats":             {func(e *evidence) { e.journal = append(e.journal, "d") }, []rule{ruleTwice}},
 		"a body changes":              {func(e *evidence) { e.history[0].body = "{}" }, []rule{ruleAltered, ruleLost}},
 		"a delay is cut short":        {func(e *evidence) { e.history[0].age-- }, []rule{ruleEarly}},
 		"a cent is missing":           {func(e *evidence) { e.balances[3].Cents-- }, []rule{ruleBalance}},
-		"a commit is overtaken":       {func(e *evidence) { e.journal = []string{"b", "a", "c", "d"} }, []rule{ruleOrder}},
-		"a swap in one transaction":   {func(e *evidence) { e.journal = []string{"a", "c", "b", "d"} }, []rule{ruleOrder}},
+		"a commit is overtaken":       {journal("b", "a", "c", "d"), []rule{ruleOrder}},
+		"a swap in one transaction":   {journal("a", "c", "b", "d"), []rule{ruleOrder}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := sound()
@@ -95,7 +106,8 @@ func TestJudgeFaults(t *testing.T) {
 		"with other faults": {"lose-reply", 16 * time.Second, time.Minute, 1, nil},
 		"no reply is lost":  {"lose-reply", time.Second, time.Minute, 0, []rule{ruleUntried}},
 	} {
-		h, found := harness{kills: []time.Time{at, at.Add(test.nextKill)}, takeovers: []recovery{{at, test.took}}}, violations{}
+		h := harness{kills: []time.Time{at, at.Add(test.nextKill)}, takeovers: []recovery{{at, test.took}}}
+		found := violations{}
 		h.judgeFaults([]fault{{faultKind: faultKind{name: test.kind}}}, test.repliesLost, found)
 		assert.Equal(t, test.want, slices.Sorted(maps.Keys(found)), name)
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
@@ -16,7 +17,10 @@ const childVariable = "ACKTABLE_CHAOS_CHILD"
 
 // role tells a child process what to be. It runs until its standard input closes.
 type role struct {
-	Name      string // differs for each process of a run
+	Name      string // of the actor
+	Start     int    // numbers the actor's processes
+	Old       bool   // it is built from the first release
+	Lines     int    // how many keys a publisher has in the ordered queue
 	Publisher bool
 	URLs      []string // of the database, or of each member of a cluster
 	Dir       string
@@ -56,6 +60,9 @@ func insist(ctx context.Context, step func() error) {
 	})
 }
 
+// process is a name that differs for each process of a run.
+func (r role) process() string { return fmt.Sprintf("%s.%d", r.Name, r.Start) }
+
 func (r role) create(extension string) (*os.File, error) {
-	return os.Create(filepath.Join(r.Dir, r.Name+extension))
+	return os.Create(filepath.Join(r.Dir, r.process()+extension))
 }

@@ -14,7 +14,9 @@ const sqlite = "sqlite"
 
 // A small redo log keeps crash recovery short.
 var serverFlags = map[servers.Kind][]string{
-	servers.MySQL:   {"--innodb-redo-log-capacity=256M", "--innodb-buffer-pool-size=1G", "--innodb-buffer-pool-load-at-startup=OFF"},
+	servers.MySQL: {
+		"--innodb-redo-log-capacity=256M", "--innodb-buffer-pool-size=1G", "--innodb-buffer-pool-load-at-startup=OFF",
+	},
 	servers.MariaDB: {"--innodb-log-file-size=256M", "--innodb-buffer-pool-size=1G"},
 }
 
@@ -80,7 +82,7 @@ func (d *database) stop() {
 }
 
 func createBusinessTables(db *gorm.DB) error {
-	if err := db.AutoMigrate(&balance{}, &sale{}, &journalRow{}); err != nil {
+	if err := db.AutoMigrate(&balance{}, &sale{}, &document{}, &journalRow{}); err != nil {
 		return err
 	}
 	rows := make([]balance, accounts*stripes)

@@ -19,9 +19,10 @@ type evidence struct {
 	history  []row
 	waiting  []row
 	balances []balance
-	journal  []string  // uids, in the order in which they ran
-	runs     []string  // uids that the plain handler completed
-	calm     time.Time // when the last fault had ended
+	journal  []string // uids, in the order in which they ran
+	runs     []handled
+	replayed map[string]bool // the uids of dead letters
+	calm     time.Time       // when the last fault had ended
 }
 
 // row is from ack_history or ack_message.
@@ -40,12 +41,12 @@ func gather(dir string, db *gorm.DB) (e evidence, err error) {
 	for _, records := range logs {
 		e.log = append(e.log, records...)
 	}
-	runs, err := readFiles[string](dir, runsExtension)
+	runs, err := readFiles[handled](dir, runsExtension)
 	if err != nil {
 		return e, err
 	}
-	for _, uids := range runs {
-		e.runs = append(e.runs, uids...)
+	for _, lines := range runs {
+		e.runs = append(e.runs, lines...)
 	}
 	if e.history, err = readRows(db, "outcome, finished_at - created_at FROM ack_history"); err != nil {
 		return e, err

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -19,14 +20,14 @@ import (
 
 // options describe one run.
 type options struct {
-	database         string
-	cluster, soak    bool
-	messages, faults int
-	only             []string // kinds of fault
-	seed             uint64
-	duration         time.Duration // the least; a slow machine takes longer
-	lease            time.Duration
-	program          string // that the children run
+	database               string
+	cluster, soak, upgrade bool
+	messages, faults       int
+	only                   []string // kinds of fault
+	seed                   uint64
+	duration               time.Duration // the least; a slow machine takes longer
+	lease                  time.Duration
+	programs               programs
 }
 
 func main() {
@@ -54,6 +55,12 @@ func command() error {
 	if err != nil {
 		return err
 	}
+	if o.upgrade {
+		o.programs.old, err = buildFirstRelease(ctx, dir)
+		if err != nil {
+			return errors.Join(err, os.RemoveAll(dir))
+		}
+	}
 	found, err := run(ctx, o, dir)
 	if err == nil && len(found) > 0 {
 		err = errors.New("the run has violations")
@@ -67,16 +74,25 @@ func command() error {
 func parseFlags() (o options, mutate bool, err error) {
 	flag.StringVar(&o.database, "db", "mysql", "mysql, mariadb, postgres or sqlite")
 	flag.BoolVar(&o.cluster, "cluster", false, "use a three-member MySQL Group Replication cluster")
-	flag.IntVar(&o.messages, "messages", 40_000, "how many to commit")
+	flag.IntVar(&o.messages, "messages", 40_000, "how many to commit; half of the default with -upgrade")
 	flag.IntVar(&o.faults, "faults", 20, "how many to inject")
 	only := flag.String("only", "", "inject only these `kinds`, such as kill,freeze")
 	flag.Uint64Var(&o.seed, "seed", 0, "of the faults and the workload (default random)")
-	flag.DurationVar(&o.duration, "for", 0, "spread the messages and faults over this long (default a second per fault)")
+	flag.DurationVar(&o.duration, "for", 0, "spread the run over this long (default 1s a fault, or 28s for -upgrade)")
 	flag.DurationVar(&o.lease, "lease", 2*time.Second, "the workers' lease; the length of faults follows it")
-	soak := flag.Duration("soak", 0, "run this long, kill nothing, and require flat memory, goroutines and connections")
-	flag.BoolVar(&mutate, "mutants", false, "break the engine in three ways, and require the checker to notice each")
+	soak := flag.Duration("soak", 0, "run this long with no kills, and require flat memory, goroutines and connections")
+	flag.BoolVar(&mutate, "mutants", false, "break the engine in several ways, and require the checker to notice each")
+	flag.BoolVar(&o.upgrade, "upgrade", false, "start on the first release, and roll this code out under traffic")
 	flag.Parse()
 
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	if o.upgrade {
+		if o.faults = len(rollout); !given["messages"] {
+			o.messages /= 2
+		}
+		o.duration = cmp.Or(o.duration, 28*time.Second)
+	}
 	if *only != "" {
 		o.only = strings.Split(*only, ",")
 	}
@@ -95,6 +111,8 @@ func parseFlags() (o options, mutate bool, err error) {
 		err = fmt.Errorf("-db is %q; use mysql, mariadb, postgres or sqlite", o.database)
 	case o.cluster && o.database != "mysql":
 		err = errors.New("-cluster needs -db mysql")
+	case o.upgrade && (given["faults"] || o.only != nil || o.soak || mutate):
+		err = errors.New("-upgrade has its own steps; leave out -faults, -only, -soak and -mutants")
 	case o.messages < 1 || o.faults < 0 || o.duration < 0:
 		err = errors.New("-messages must be positive, and -faults, -for and -soak must not be negative")
 	case o.lease < time.Second:
@@ -102,7 +120,7 @@ func parseFlags() (o options, mutate bool, err error) {
 	case o.soak && o.duration < shortestSoak:
 		err = fmt.Errorf("-soak must be at least %v", shortestSoak)
 	default:
-		o.program, err = os.Executable()
+		o.programs.current, err = os.Executable()
 	}
 	return o, mutate, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -25,34 +24,64 @@ type mutant struct {
 
 var mutants = []mutant{{
 	name:  "a takeover deletes the dead node's messages",
-	file:  "tables/node.go",
+	file:  "tables/move/node.go",
 	old:   "taken[0].Messages = len(held)",
-	new:   "taken[0].Messages, _ = x.remove(messageTable, held)",
+	new:   "taken[0].Messages, _ = x.Remove(tables.MessageTable, held)",
 	fault: "kill", caughtBy: ruleLost,
 }, {
 	name:  "a handler's transaction commits although its message is already acked",
-	file:  "tables/tx.go",
-	old:   "err = errVanished",
-	new:   "err = nil",
+	file:  "tables/move/settle.go",
+	old:   "err = cmp.Or(checkClaim(x, node), errVanished)",
+	new:   "err = cmp.Or(checkClaim(x, node))",
 	fault: "lose-reply", caughtBy: ruleBalance,
 }, {
-	name:  "a message runs although another holds its key",
-	file:  "tables/line.go",
-	old:   "case !l.admits(m):",
-	new:   "case !l.admits(m) && m.ID%2 == 0:\n\t\treturn true\n\tcase !l.admits(m):",
+	name:  "a key's line is joined in reverse",
+	file:  "tables/move/order.go",
+	old:   "l.waiters = append(l.waiters, m)",
+	new:   "l.waiters = append([]*tables.Message{m}, l.waiters...)",
 	fault: "freeze", caughtBy: ruleOrder,
+}, {
+	name:  "a concurrency limit admits one too many",
+	file:  "tables/move/admit.go",
+	old:   "g.running(g.Keyspace) >= g.Concurrency",
+	new:   "g.running(g.Keyspace) > g.Concurrency",
+	fault: "deploy", caughtBy: ruleLimit,
+}, {
+	name:  "a claim pays for half of what it takes from a rate",
+	file:  "tables/move/admit.go",
+	old:   "g.after(g.used), g.Name",
+	new:   "g.after(g.used/2), g.Name",
+	fault: "deploy", caughtBy: ruleLimit,
+}, {
+	name:  "a node does not see the others' runs of a unique key",
+	file:  "tables/move/admit.go",
+	old:   "a.shares[share] + a.Others.Shares[share]",
+	new:   "a.shares[share]",
+	fault: "deploy", caughtBy: ruleOverlap,
+}, {
+	name:  "repeats collapse into the oldest body",
+	file:  "tables/move/collapse.go",
+	old:   "if err == nil && m != newest {",
+	new:   "if err == nil && m == newest {",
+	fault: "deploy", caughtBy: ruleLost,
+}, {
+	name:  "a cancel does not report a running handler",
+	file:  "tables/admin/cancel.go",
+	old:   "c.Running+c.Done > 0",
+	new:   "c.Done > 0",
+	fault: "deploy", caughtBy: ruleCancel,
 }}
 
 // runMutants fails unless the checker catches each one. It needs the source and the go command.
 func runMutants(ctx context.Context, o options) error {
-	root, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/acktable/acktable").Output()
+	root, err := sourceRoot(ctx)
 	if err != nil {
-		return fmt.Errorf("finding the source, which -mutants needs; run it in the chaos folder: %w", err)
+		return err
 	}
 	o.messages, o.faults, o.duration = 10_000, 6, 5*time.Second
 	for _, m := range mutants {
 		log.Printf("mutant: %s", m.name)
-		if err := m.try(ctx, o, strings.TrimSpace(string(root))); err != nil {
+		if err := m.try(ctx, o, root); err != nil {
 			return fmt.Errorf("mutant %q: %w", m.name, err)
 		}
 	}
@@ -66,7 +95,7 @@ func (m mutant) try(ctx context.Context, o options, root string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if o.program, err = m.build(ctx, root, dir); err != nil {
+	if o.programs.current, err = m.build(ctx, root, dir); err != nil {
 		return err
 	}
 	o.only = []string{m.fault}
@@ -89,7 +118,7 @@ func (m mutant) build(ctx context.Context, root, dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	changed, overlay, program := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "mutant")
+	changed, overlay := filepath.Join(dir, "changed.go"), filepath.Join(dir, "overlay.json")
 	replace, err := json.Marshal(map[string]map[string]string{"Replace": {filepath.Join(root, m.file): changed}})
 	if err != nil {
 		return "", err
@@ -99,9 +128,9 @@ func (m mutant) build(ctx context.Context, root, dir string) (string, error) {
 			return "", err
 		}
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-overlay", overlay, "-ldflags=-s", "-o", program, "github.com/acktable/acktable/chaos")
-	if out, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("it no longer compiles; update mutants.go: %w\n%s", err, out)
+	program := filepath.Join(dir, "mutant")
+	if err := compile(ctx, root, program, "-overlay", overlay); err != nil {
+		return "", fmt.Errorf("it no longer compiles; update mutants.go: %w", err)
 	}
 	return program, nil
 }
@@ -112,7 +141,8 @@ func (m mutant) apply(root string) (string, error) {
 		return "", err
 	}
 	if n := strings.Count(string(source), m.old); n != 1 {
-		return "", fmt.Errorf("it no longer applies, since %s has %q %d times instead of once; update mutants.go", m.file, m.old, n)
+		return "", fmt.Errorf("it no longer applies, since %s has %q %d times instead of once; update mutants.go",
+			m.file, m.old, n)
 	}
 	return strings.Replace(string(source), m.old, m.new, 1), nil
 }

@@ -58,10 +58,14 @@ type fault struct {
 
 // planFaults deals from shuffled decks, so that every kind comes up in each round.
 func planFaults(o options) ([]fault, error) {
+	if o.upgrade {
+		return rollout, nil
+	}
 	var deck []faultKind
 	var names []string
 	for _, k := range faultKinds {
-		if k.fatal && o.soak || k.target >= anyNetwork && o.database == sqlite || k.target == theCluster && !o.cluster {
+		if k.fatal && o.soak || k.target >= anyNetwork && o.database == sqlite ||
+			k.target == theCluster && !o.cluster {
 			continue
 		}
 		names = append(names, k.name)
@@ -120,7 +124,10 @@ func (h *harness) nemesis(ctx context.Context, plan []fault) {
 			inject("database")
 			continue
 		}
-		f.actor = h.actors[f.victim]
+		if f.actor = h.actors[f.victim]; h.upgrade { // whose steps do not overlap
+			inject(f.actor.role.Name)
+			continue
+		}
 		f.actor.afflicted.Lock()
 		running.Go(func() {
 			defer f.actor.afflicted.Unlock()
@@ -179,7 +186,8 @@ func stall(ctx context.Context, _ *harness, f fault) error {
 func loseReplies(ctx context.Context, _ *harness, f fault) error {
 	for start := time.Now(); ; {
 		err := f.actor.network.poison(ctx, f.length, loseReplyToxic, "upstream", "")
-		if err != nil || ctx.Err() != nil || repliesLost.Load() > 0 || f.victim >= workers || time.Since(start) > stuckAfter/2 {
+		enough := repliesLost.Load() > 0 || f.victim >= workers || time.Since(start) > stuckAfter/2
+		if err != nil || ctx.Err() != nil || enough {
 			return err
 		}
 	}

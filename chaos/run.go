@@ -37,6 +37,8 @@ type harness struct {
 	calm     time.Time // when the last fault had ended
 
 	published, injected, backlog atomic.Int64
+	rounds, bursts               atomic.Int64
+	allCurrent                   atomic.Bool // no process of the first release is left, or to come
 	watchers                     sync.WaitGroup
 
 	mu                 sync.Mutex
@@ -68,10 +70,11 @@ func run(ctx context.Context, o options, dir string) (violations, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.calm = h.calm
+	e.calm, e.replayed = h.calm, h.replayed()
 	found, n := check(e)
 	h.judgeDeadLetters(found)
 	h.judgeFaults(plan, repliesLost.Load(), found)
+	h.judgeCoverage(n, found)
 	h.report(plan, n, took)
 	if o.soak {
 		err = judgeSoak(dir, found)
@@ -90,18 +93,22 @@ func (h *harness) setUp(ctx context.Context) (err error) {
 	if h.operator, err = engine.New(h.db, engine.Config{}); err != nil {
 		return err
 	}
-	if err = errors.Join(h.operator.Migrate(ctx), createBusinessTables(h.db)); err != nil {
+	if err = createBusinessTables(h.db); err != nil {
 		return err
 	}
+	h.allCurrent.Store(!h.upgrade)
 	for i := range workers + publishers {
 		r := role{Name: fmt.Sprint("worker", i+1), Dir: h.dir, Seed: h.seed + uint64(i)<<40, Lease: h.lease}
+		if r.Lines = 100; h.upgrade {
+			r.Old, r.Lines = true, 5 // so that messages often wait for a key that the other release holds
+		}
 		if i >= workers {
 			r.Name, r.Publisher = fmt.Sprint("publisher", i+1-workers), true
 		}
 		if h.soak {
 			r.Sample = h.duration / soakSamples
 		}
-		a := &actor{role: r, program: h.program, fail: h.fail}
+		a := &actor{role: r, programs: h.programs, fail: h.fail}
 		if a.network, err = newNetwork(h.backend.urls); err != nil {
 			return err
 		}
@@ -151,7 +158,8 @@ func (h *harness) play(ctx context.Context, plan []fault) error {
 
 	err := stopAll(ctx, h.actors[workers:])
 	log.Print("draining")
-	if err != nil || !until(ctx, 100*time.Millisecond, func() bool { return h.drained(ctx) && h.leases(ctx) >= workers }) {
+	settled := func() bool { return h.drained(ctx) && h.leases(ctx) >= workers }
+	if err != nil || !until(ctx, 100*time.Millisecond, settled) {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	patient, cancel := context.WithTimeout(ctx, tickPatience)
@@ -177,13 +185,26 @@ func (h *harness) drive(ctx context.Context, a *actor, began time.Time) {
 	for ctx.Err() == nil && h.published.Load() < int64(h.messages) {
 		paced := int64(float64(h.messages) * time.Since(began).Seconds() / h.duration.Seconds())
 		if h.published.Load() < min(paced, h.share(int(h.injected.Load())+3)) && h.backlog.Load() < largestBacklog {
-			if n, err := a.sell(); err == nil { // or it has just been killed
+			if n, err := a.sell(h.nextRound()); err == nil { // or it has just been killed
 				h.published.Add(n)
 				continue
 			}
 		}
 		pause(ctx, 20*time.Millisecond)
 	}
+}
+
+// nextRound has a few rounds in a row edit one document, so that there are many last edits.
+func (h *harness) nextRound() (r round) {
+	// The second is the planned one, so that a slow machine gets no more notices.
+	second := 1 + h.published.Load()*int64(h.duration.Seconds())/int64(h.messages)
+	if sent := h.bursts.Load(); sent < second && h.bursts.CompareAndSwap(sent, sent+1) {
+		r.Notices = noticeBurst
+	}
+	if h.allCurrent.Load() {
+		r.Document = 1 + int(h.rounds.Add(1))/4
+	}
+	return r
 }
 
 func (h *harness) report(plan []fault, n tally, took time.Duration) {
@@ -193,9 +214,14 @@ func (h *harness) report(plan []fault, n tally, took time.Duration) {
 	for _, f := range plan {
 		kinds[f.name]++
 	}
-	fmt.Printf("%s (cluster %t), seed %d, lease %v: %v\n", h.database, h.cluster, h.seed, h.lease, took.Round(time.Second))
-	fmt.Printf("messages      %d committed, %d rolled back, %d ticks; %d history rows\n", n.committed, n.rolledBack, n.ticks, n.history)
+	fmt.Printf("%s (cluster %t), seed %d, lease %v: %v\n",
+		h.database, h.cluster, h.seed, h.lease, took.Round(time.Second))
+	fmt.Printf("messages      %d committed, %d rolled back, %d ticks; %d history rows\n",
+		n.committed, n.rolledBack, n.ticks, n.history)
 	fmt.Printf("in doubt      %d transactions, of which %d had committed\n", n.inDoubt, n.inDoubtCommitted)
+	fmt.Printf("limits        %d runs, of which %d on the first release\n", n.limited, n.oldLimited)
+	fmt.Printf("edits         %d of %d documents, in %d runs over two queues\n", n.edits, n.documents, n.editRuns)
+	fmt.Printf("cancels       %d in time, %d too late\n", n.inTime, n.tooLate)
 	fmt.Printf("faults        %d %s\n", len(plan), fmt.Sprint(kinds)[len("map"):])
 	fmt.Printf("lost replies  %d, to a COMMIT\n", repliesLost.Swap(0))
 	fmt.Printf("replays       %d dead letters\n", len(h.deadLetters))
@@ -208,5 +234,6 @@ func spread(all []recovery) string {
 		return "not measured"
 	}
 	slices.SortFunc(all, func(a, b recovery) int { return cmp.Compare(a.took, b.took) })
-	return fmt.Sprintf("median %.1f s, longest %.1f s, of %d", all[len(all)/2].took.Seconds(), all[len(all)-1].took.Seconds(), len(all))
+	return fmt.Sprintf("median %.1f s, longest %.1f s, of %d",
+		all[len(all)/2].took.Seconds(), all[len(all)-1].took.Seconds(), len(all))
 }

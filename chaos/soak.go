@@ -43,7 +43,8 @@ func recordUsage(r role, db *gorm.DB) error {
 		runtime.GC()
 		var m runtime.MemStats
 		runtime.ReadMemStats(&m)
-		err = json.NewEncoder(file).Encode(usage{int((m.HeapAlloc + m.StackInuse) >> 10), runtime.NumGoroutine(), pool.Stats().OpenConnections})
+		kiB := int((m.HeapAlloc + m.StackInuse) >> 10)
+		err = json.NewEncoder(file).Encode(usage{kiB, runtime.NumGoroutine(), pool.Stats().OpenConnections})
 	}
 	return err
 }
@@ -68,7 +69,8 @@ func judgeUsage(name string, samples []usage, found violations) (summary string)
 	quarter := len(samples) / 4
 	for _, g := range gauges {
 		floor := func(samples []usage) int {
-			return g.read(slices.SortedFunc(slices.Values(samples), func(a, b usage) int { return g.read(a) - g.read(b) })[quarter/4])
+			sorted := slices.SortedFunc(slices.Values(samples), func(a, b usage) int { return g.read(a) - g.read(b) })
+			return g.read(sorted[quarter/4])
 		}
 		early, late := floor(samples[quarter:2*quarter]), floor(samples[len(samples)-quarter:])
 		if late > early+g.slack {

@@ -44,11 +44,12 @@ func (h *harness) operate(ctx context.Context) {
 			}
 		}
 		if still := time.Since(moved); still > stuckAfter+3*h.lease {
-			h.fail(fmt.Errorf("work did not resume: no progress for %v, with %d messages waiting and %d of %d workers holding a lease",
+			h.fail(fmt.Errorf("no progress for %v, with %d messages waiting and %d of %d workers holding a lease",
 				still.Round(time.Second), h.backlog.Load(), h.leases(ctx), workers))
 		}
 		var letters []deadLetter
-		h.db.WithContext(ctx).Raw("SELECT hisid AS id, uid, queue, error FROM ack_history WHERE outcome = 'dead'").Scan(&letters)
+		h.db.WithContext(ctx).Raw("SELECT hisid AS id, uid, queue, error FROM ack_history WHERE outcome = 'dead'").
+			Scan(&letters)
 		var ids []int64
 		h.mu.Lock()
 		for _, letter := range letters {
@@ -60,6 +61,16 @@ func (h *harness) operate(ctx context.Context) {
 			log.Printf("replayed %d dead letters (error: %v)", n, err)
 		}
 	}
+}
+
+func (h *harness) replayed() map[string]bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	uids := map[string]bool{}
+	for _, letter := range h.deadLetters {
+		uids[letter.UID] = true
+	}
+	return uids
 }
 
 func (h *harness) judgeDeadLetters(found violations) {
@@ -87,15 +98,34 @@ func (h *harness) judgeFaults(plan []fault, repliesLost int64, found violations)
 	for _, r := range h.takeovers {
 		near := func(kill time.Time) bool { return !kill.Equal(r.from) && kill.Sub(r.from).Abs() < limit }
 		if r.took > limit && !slices.ContainsFunc(h.kills, near) {
-			found.add(ruleSlow, "the messages of the worker killed at %s took %v, over %v", r.from.Format(time.TimeOnly), r.took, limit)
+			found.add(ruleSlow, "the messages of the worker killed at %s took %v, over %v",
+				r.from.Format(time.TimeOnly), r.took, limit)
 		}
+	}
+}
+
+// judgeCoverage requires that the checks had something to judge, unless the run was too short for that.
+func (h *harness) judgeCoverage(n tally, found violations) {
+	if h.messages < 50*largestSale {
+		return
+	}
+	for what, count := range map[string]int{
+		"edit ran": n.editRuns, "cancel committed": n.inTime + n.tooLate, "limited run": n.limited - n.oldLimited,
+	} {
+		if count == 0 {
+			found.add(ruleUntried, "no %s on this code", what)
+		}
+	}
+	if h.upgrade && n.oldLimited == 0 {
+		found.add(ruleUntried, "no limited run on the first release")
 	}
 }
 
 // ticked reports whether a tick from after the faults has finished.
 func (h *harness) ticked(ctx context.Context) bool {
 	var n int64
-	h.db.WithContext(ctx).Table("ack_history").Where("outcome = 'done' AND queue = 'fees' AND created_at > ?", h.calm.UnixMicro()).Count(&n)
+	h.db.WithContext(ctx).Table("ack_history").
+		Where("outcome = 'done' AND queue = 'fees' AND created_at > ?", h.calm.UnixMicro()).Count(&n)
 	return n > 0
 }
 
@@ -116,7 +146,8 @@ func (h *harness) leases(ctx context.Context) (n int64) {
 // heldBy lists the ids of the unfinished messages in the claim of a worker's process.
 func (h *harness) heldBy(ctx context.Context, pid int) []string {
 	var claims, ids []string
-	h.db.WithContext(ctx).Raw(fmt.Sprintf("SELECT c.ids FROM ack_claim c JOIN ack_node n ON n.id = c.node WHERE n.name LIKE '%%:%d'", pid)).Scan(&claims)
+	h.db.WithContext(ctx).Raw("SELECT c.ids FROM ack_claim c JOIN ack_node n ON n.id = c.node WHERE n.name LIKE ?",
+		fmt.Sprint("%:", pid)).Scan(&claims)
 	for _, span := range strings.FieldsFunc(strings.Join(claims, ","), func(r rune) bool { return r == ',' }) {
 		var first, last int64
 		_, _ = fmt.Sscanf(span, "%d-%d", &first, &last) // a lone id has no last
@@ -129,7 +160,8 @@ func (h *harness) heldBy(ctx context.Context, pid int) []string {
 
 // unfinished returns those of the ids that are in ack_message, or all of them if it cannot tell.
 func (h *harness) unfinished(ctx context.Context, ids []string) (left []string) {
-	if len(ids) == 0 || h.db.WithContext(ctx).Raw("SELECT id FROM ack_message WHERE id IN ("+strings.Join(ids, ",")+")").Scan(&left).Error != nil {
+	query := "SELECT id FROM ack_message WHERE id IN (" + strings.Join(ids, ",") + ")"
+	if len(ids) == 0 || h.db.WithContext(ctx).Raw(query).Scan(&left).Error != nil {
 		return ids
 	}
 	return left
@@ -150,7 +182,8 @@ func (h *harness) timeTakeover(ctx context.Context, pid int, killed time.Time) {
 func (h *harness) timeOutage(ctx context.Context, crashed time.Time) {
 	if until(ctx, watchEvery, func() bool {
 		var last int64
-		err := h.db.WithContext(ctx).Raw("SELECT finished_at FROM ack_history ORDER BY hisid DESC LIMIT 1").Scan(&last).Error
+		err := h.db.WithContext(ctx).Raw("SELECT finished_at FROM ack_history ORDER BY hisid DESC LIMIT 1").
+			Scan(&last).Error
 		return err == nil && last > crashed.UnixMicro()
 	}) {
 		h.note(&h.outages, crashed)

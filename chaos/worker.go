@@ -18,7 +18,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 )
 
-// runsExtension marks the file in which a worker lists the uids that its plain handler has completed.
+// runsExtension marks the file in which a worker lists the runs that its plain handlers have completed.
 const runsExtension = ".runs"
 
 var errHiccup = errors.New("a planned failure")
@@ -30,21 +30,26 @@ func work(ctx context.Context, r role, db *gorm.DB) error {
 		StopGrace: r.Lease,
 		Timeout:   3 * r.Lease, // also how long a frozen worker keeps its business locks
 		Retry:     engine.Retry{Backoff: 200 * time.Millisecond, MaxBackoff: time.Second},
-		Queues:    map[string]engine.Queue{"journal": {Order: engine.ByKey}},
+		Queues: map[string]engine.Queue{
+			"journal": {Order: engine.ByKey},
+			"mail":    {Concurrency: mailConcurrency},
+			"sms":     {Concurrency: smsConcurrency, Rate: engine.Rate{Count: smsPerSecond}},
+		},
 		Schedules: []engine.Schedule{{Name: tick{}.TableName(), Every: time.Second}},
 	})
 	if err != nil {
 		return err
 	}
-	runs, err := r.create(runsExtension)
+	file, err := r.create(runsExtension)
 	if err != nil {
 		return err
 	}
+	runs := runLog{file, r.Old}
 	err = eng.Register(
 		batch[transfer]("ledger", move),
 		batch[posting]("ledger", move),
-		batch[payment]("debit", func(_ context.Context, tx *gorm.DB, ms []movement) error { return book(tx, ms, 1, 0) }),
-		batch[payment]("credit", func(_ context.Context, tx *gorm.DB, ms []movement) error { return book(tx, ms, 0, 1) }),
+		batch[payment]("debit", debit),
+		batch[payment]("credit", credit),
 		batch[entry]("journal", writeJournal),
 		batch[posting]("journal", writeJournal),
 		handlers.Tx("refunds", func(ctx context.Context, tx *gorm.DB, r refund) error {
@@ -57,13 +62,14 @@ func work(ctx context.Context, r role, db *gorm.DB) error {
 			}
 			return hiccup(m, r.movement)
 		}),
-		handlers.Func("receipts", func(ctx context.Context, r receipt) error {
-			pause(ctx, 50*time.Millisecond)
-			m := handlers.MessageFrom(ctx)
-			if err := errors.Join(ctx.Err(), hiccup(m, r.movement)); err != nil {
-				return err
-			}
-			return json.NewEncoder(runs).Encode(m.UID)
+		plain[receipt]("receipts", 50*time.Millisecond, runs),
+		plain[notice]("mail", 30*time.Millisecond, runs),
+		plain[notice]("sms", 0, runs),
+		plain[edit]("index", 80*time.Millisecond, runs),
+		plain[edit]("cache", 20*time.Millisecond, runs),
+		plain[reminder]("reminders", 20*time.Millisecond, runs),
+		handlers.Tx("charges", func(ctx context.Context, tx *gorm.DB, r reminder) error {
+			return move(ctx, tx, []movement{r.movement})
 		}),
 		handlers.Tx("fees", func(ctx context.Context, tx *gorm.DB, _ tick) error {
 			return move(ctx, tx, []movement{{From: 0, To: 1, Cents: tickCents}})
@@ -72,6 +78,7 @@ func work(ctx context.Context, r role, db *gorm.DB) error {
 	if err != nil {
 		return err
 	}
+	insist(ctx, func() error { return eng.Migrate(ctx) }) // as applications do, even one that is rolled back
 	insist(ctx, func() error { return eng.Start(ctx) })
 	_, err = io.Copy(io.Discard, os.Stdin)
 	if err := eng.Stop(ctx); err != nil {
@@ -85,8 +92,29 @@ type payload interface {
 	body() movement
 }
 
+type runLog struct {
+	file io.Writer // unbuffered, so that it survives kill -9
+	old  bool
+}
+
+// plain is a handler that takes a while, and logs its run if it succeeds.
+func plain[T payload](queue string, takes time.Duration, runs runLog) handlers.Handler {
+	return handlers.Func(queue, func(ctx context.Context, p T) error {
+		m, start := handlers.MessageFrom(ctx), time.Now()
+		pause(ctx, takes)
+		if err := errors.Join(ctx.Err(), hiccup(m, p.body())); err != nil {
+			return err
+		}
+		return json.NewEncoder(runs.file).Encode(handled{
+			Queue: queue, UID: m.UID, Start: start.UnixMicro(), End: time.Now().UnixMicro(), Old: runs.old,
+			movement: p.body(),
+		})
+	})
+}
+
 func batch[T payload](queue string, apply func(context.Context, *gorm.DB, []movement) error) handlers.Handler {
-	return handlers.BatchTx(queue, 200, 50*time.Millisecond, func(ctx context.Context, tx *gorm.DB, payloads []T) error {
+	const most, wait = 200, 50 * time.Millisecond
+	return handlers.BatchTx(queue, most, wait, func(ctx context.Context, tx *gorm.DB, payloads []T) error {
 		movements, failures := make([]movement, len(payloads)), handlers.Failures{}
 		for i, m := range handlers.MessagesFrom(ctx) {
 			movements[i] = payloads[i].body()
@@ -108,6 +136,14 @@ func hiccup(m *handlers.Message, body movement) error {
 
 func move(_ context.Context, tx *gorm.DB, movements []movement) error {
 	return book(tx, movements, 1, 1)
+}
+
+func debit(_ context.Context, tx *gorm.DB, movements []movement) error {
+	return book(tx, movements, 1, 0)
+}
+
+func credit(_ context.Context, tx *gorm.DB, movements []movement) error {
+	return book(tx, movements, 0, 1)
 }
 
 // book applies the debit side of movements, the credit side or both. It is not

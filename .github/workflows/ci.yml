@@ -20,6 +20,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
+          fetch-depth: 0 # make chaos builds the first release
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
