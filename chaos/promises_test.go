@@ -80,12 +80,12 @@ func TestPromises(t *testing.T) {
 		tell func(*story)
 		want []rule
 	}{
-		"at both limits":        {func(s *story) { s.notices(100, 10, 25) }, nil},
-		"a permitted burst":     {func(s *story) { s.notices(6, 10, 0) }, nil},
-		"a larger burst":        {func(s *story) { s.notices(7, 10, 0) }, []rule{ruleLimit}},
-		"a little too fast":     {func(s *story) { s.notices(100, 10, 23) }, []rule{ruleLimit}},
-		"one too many at once":  {func(s *story) { s.notices(4, 9, 25) }, []rule{ruleLimit}},
-		"a frozen worker wakes": {func(s *story) { s.run(s.notices(4, 10, 25), "mail", 0, 99) }, nil},
+		"at both limits":        {func(s *story) { s.notices(100, 10, 50) }, nil},
+		"a permitted burst":     {func(s *story) { s.notices(5, 10, 0) }, nil},
+		"a larger burst":        {func(s *story) { s.notices(6, 10, 0) }, []rule{ruleLimit}},
+		"a little too fast":     {func(s *story) { s.notices(100, 10, 47) }, []rule{ruleLimit}},
+		"one too many at once":  {func(s *story) { s.notices(4, 9, 50) }, []rule{ruleLimit}},
+		"a frozen worker wakes": {func(s *story) { s.run(s.notices(4, 10, 50), "mail", 0, 99) }, nil},
 
 		"edits collapse":        {func(s *story) { s.edit(1, 0); s.edit(2, -1); s.edit(3, 10) }, nil},
 		"the last edit is lost": {func(s *story) { s.edit(1, 0); s.edit(2, -1) }, []rule{ruleLost}},

@@ -100,7 +100,7 @@ func (h *harness) setUp(ctx context.Context) (err error) {
 	for i := range workers + publishers {
 		r := role{Name: fmt.Sprint("worker", i+1), Dir: h.dir, Seed: h.seed + uint64(i)<<40, Lease: h.lease}
 		if r.Lines = 100; h.upgrade {
-			r.Old, r.Lines = true, 5 // so that messages often wait for a key that the other release holds
+			r.Old, r.Lines = true, 10 // so that messages often wait for a key that the other release holds
 		}
 		if i >= workers {
 			r.Name, r.Publisher = fmt.Sprint("publisher", i+1-workers), true
@@ -196,9 +196,9 @@ func (h *harness) drive(ctx context.Context, a *actor, began time.Time) {
 
 // nextRound has a few rounds in a row edit one document, so that there are many last edits.
 func (h *harness) nextRound() (r round) {
-	// The second is the planned one, so that a slow machine gets no more notices.
-	second := 1 + h.published.Load()*int64(h.duration.Seconds())/int64(h.messages)
-	if sent := h.bursts.Load(); sent < second && h.bursts.CompareAndSwap(sent, sent+1) {
+	// Bursts follow the run's progress and not the clock, so that a slow machine gets no more of them.
+	due := 1 + h.published.Load()*int64(h.duration/noticeEvery)/int64(h.messages)
+	if sent := h.bursts.Load(); sent < due && h.bursts.CompareAndSwap(sent, sent+1) {
 		r.Notices = noticeBurst
 	}
 	if h.allCurrent.Load() {

@@ -12,9 +12,9 @@ const (
 
 	// The limits of the two queues that get each notice. That of sms on concurrency bounds how many of its
 	// messages can have been admitted and not have started, however slow the machine.
-	mailConcurrency, smsConcurrency, smsPerSecond = 3, 4, 40
-	// Notices come in a burst each second, so that the limits have something to hold back.
-	noticeBurst = 20
+	mailConcurrency, smsConcurrency, smsPerSecond = 3, 4, 20
+	// Notices come in bursts, so that the limits have something to hold back.
+	noticeBurst, noticeEvery = 20, 2 * time.Second
 )
 
 // movement is the body of every message that a publisher sends.
