@@ -33,6 +33,8 @@ var (
 	ErrNoLane error = fault.NoLane
 	// ErrNoSchedule is a schedule that no process has stored.
 	ErrNoSchedule error = fault.NoSchedule
+	// ErrNoOperation is an operation that is unknown, or was not confirmed within an hour.
+	ErrNoOperation error = fault.NoOperation
 	// ErrConflict is a name or a lane's ack that is taken, or a backfill of a queue that is retired or purged.
 	ErrConflict error = fault.Conflict
 	// ErrStaleSnapshot says that the caller's transaction is too old to see what it must. Run it again.

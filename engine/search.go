@@ -68,7 +68,8 @@ type Message struct {
 
 func messageOf(r *tables.Message, queue string, state State) Message {
 	m := Message{
-		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state, Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
+		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state,
+		Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
 		Body: r.Body, Size: r.Size, Key: r.Key, Remark: r.Remark, Priority: r.Priority,
 		PublishedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.OrZero(), FinishedAt: r.FinishedAt.OrZero(),
 	}
@@ -108,18 +109,11 @@ func (e *Engine) Search(ctx context.Context, s Search) (Page, error) {
 	}
 	var page Page
 	for {
-		found, next, err := report.Find(ctx, e.store, q)
+		found, next, err := e.find(ctx, q)
 		if err != nil {
 			return Page{}, failure("search", err)
 		}
-		for _, f := range found {
-			if s.Queue != "" && len(f.Queues) > 1 {
-				f.Queues = []string{s.Queue}
-			}
-			for _, queue := range append(f.Queues, "")[:max(len(f.Queues), 1)] {
-				page.Messages = append(page.Messages, messageOf(f.Message, queue, State(f.State)))
-			}
-		}
+		page.Messages = append(page.Messages, found...)
 		if next != nil {
 			page.Next = fmt.Sprintf("%t.%d.%d", q.Waiting, next.DueAt, next.ID)
 		}
@@ -128,6 +122,20 @@ func (e *Engine) Search(ctx context.Context, s Search) (Page, error) {
 		}
 		q.Waiting, q.From = false, nil // the way that rows move, so none slips by
 	}
+}
+
+// find reads a page of one table, and lists each row for each of its queues.
+func (e *Engine) find(ctx context.Context, q report.Search) (messages []Message, next *tables.Position, err error) {
+	found, next, err := report.Find(ctx, e.store, q)
+	for _, f := range found {
+		if q.Queue != "" && len(f.Queues) > 1 {
+			f.Queues = []string{q.Queue}
+		}
+		for _, queue := range append(f.Queues, "")[:max(len(f.Queues), 1)] {
+			messages = append(messages, messageOf(f.Message, queue, State(f.State)))
+		}
+	}
+	return messages, next, err
 }
 
 func (s Search) query(maxBody int) (q report.Search, err error) {
@@ -148,35 +156,33 @@ func (s Search) query(maxBody int) (q report.Search, err error) {
 	case slices.Contains(waiting, s.State) || slices.Contains(tables.Outcomes, tables.Outcome(s.State)):
 		q.Waiting, q.State = slices.Contains(waiting, s.State), string(s.State)
 	default:
-		return q, fault.Invalid.Errorf("the State is %.100q; use %q, one of %q, %q or one of %q", s.State, Waiting, waiting, Finished, tables.Outcomes)
+		return q, fault.Invalid.Errorf("the State is %.100q; use %q, one of %q, %q or one of %q",
+			s.State, Waiting, waiting, Finished, tables.Outcomes)
 	}
 	if s.Cursor == "" {
 		return q, nil
 	}
 	var inWaiting bool
 	q.From = &tables.Position{}
-	if _, err := fmt.Sscanf(strings.ReplaceAll(s.Cursor, ".", " "), "%t %d %d", &inWaiting, &q.From.DueAt, &q.From.ID); err != nil || inWaiting != q.Waiting && s.State != "" {
+	_, err = fmt.Sscanf(strings.ReplaceAll(s.Cursor, ".", " "), "%t %d %d", &inWaiting, &q.From.DueAt, &q.From.ID)
+	if err != nil || inWaiting != q.Waiting && s.State != "" {
 		return q, fault.Invalid.Errorf("the Cursor is not the Next of a page of this search")
 	}
 	q.Waiting = inWaiting
 	return q, nil
 }
 
-// ErrorGroup is the dead letters of one queue whose errors differ at most in words that have a
-// digit. If they do differ, Error has <*> in place of each such word. Its Queue and Error
-// select exactly these in Search, Replay and Discard.
-type ErrorGroup struct {
-	Queue, Error string
-	Count        int
-	Last         time.Time
-}
+// ErrorGroup is the dead letters of one Queue whose errors differ at most in words that have a digit, with their
+// Count and the time of the Last. If they do differ, its Error has <*> in place of each such word. Its Queue and Error
+// select exactly these in Search, Replay and Discard. Errors lists its exact errors, the commonest first.
+type ErrorGroup = report.ErrorGroup
+
+// ErrorCount is an exact Error, which a filter takes as it is, and the Count of dead letters that have it.
+type ErrorCount = tables.ErrorCount
 
 // ErrorGroups returns the 100 largest groups among the latest 10,000 dead letters, and whether
 // there are dead letters beyond those.
 func (e *Engine) ErrorGroups(ctx context.Context) (groups []ErrorGroup, more bool, err error) {
-	rows, more, err := report.ErrorGroups(ctx, e.store, defaultPage)
-	for _, g := range rows {
-		groups = append(groups, ErrorGroup{g.Queue, g.Error, g.Count, g.Last.Std()})
-	}
+	groups, more, err = report.ErrorGroups(ctx, e.store, defaultPage)
 	return groups, more, failure("group dead letters", err)
 }

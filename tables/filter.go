@@ -13,18 +13,24 @@ const mostIDs = 10_000
 
 // Filter selects rows of either table. Zero fields match all.
 type Filter struct {
-	IDs                               []int64
-	Queue, TableName, UID, Key, Error string
-	Since, Until                      time.Time
-	All                               bool
-	After                             int64
-	Limit                             int
-	Progress                          func(done int)
+	IDs                               []int64   `json:",omitzero"`
+	Queue, TableName, UID, Key, Error string    `json:",omitzero"`
+	Since, Until                      time.Time `json:",omitzero"`
+	All                               bool      `json:",omitzero"`
+	Limit                             int       `json:",omitzero"`
+
+	After    int64          `json:"-"`
+	Covered  sqldb.IDs      `json:"-"` // if not nil, the marks of the messages that an operator has confirmed
+	Progress func(done int) `json:"-"`
 }
+
+// Covers completes the tests of [Where], given a message's mark.
+func (f Filter) Covers(mark int64) bool { return f.Covered == nil || f.Covered.Has(mark) }
 
 // Pinpoints reports whether an index leads straight to the filter's rows.
 func (f Filter) Pinpoints() bool { return f.IDs != nil || f.UID != "" || f.Key != "" }
 
+// Check refuses values that no row could have.
 func (f Filter) Check() error {
 	if f.Limit < 0 {
 		return fault.Invalid.Errorf("the filter's Limit is %d; it must not be negative", f.Limit)
@@ -38,15 +44,16 @@ func (f Filter) Check() error {
 		CheckText("the filter's error", f.Error, MaxError*len(wildcard)))
 }
 
-// CheckForChange is for the changes that take where's word for a match.
+// CheckForChange is for the changes that rely on [Where] alone, and so cannot take a pattern.
 func (f Filter) CheckForChange() error {
 	if f.HasPattern() {
-		return fault.Invalid.Errorf("the filter's error has %s, which only a search, replay or discard understands; give one error's exact text", wildcard)
+		return fault.Invalid.Errorf("the filter's error has %s, which only a search, replay or discard "+
+			"understands; give one error's exact text", wildcard)
 	}
 	return f.CheckNotBlank()
 }
 
-// CheckNotBlank also refuses a filter that was left blank.
+// CheckNotBlank is Check that also refuses a filter that was left blank.
 func (f Filter) CheckNotBlank() error {
 	if !f.All && !f.Pinpoints() && f.Queue+f.TableName+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
 		return fault.EmptyFilter.Errorf("the filter is empty; set All to mean every message")
@@ -54,6 +61,7 @@ func (f Filter) CheckNotBlank() error {
 	return f.Check()
 }
 
+// Report calls Progress, if it is set.
 func (f Filter) Report(done int) {
 	if f.Progress != nil {
 		f.Progress(done)

@@ -1,6 +1,10 @@
 package tables
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // wildcard stands for an id or a number in the pattern of an error.
 const wildcard = "<*>"
@@ -31,13 +35,28 @@ func PatternOf(text string) string {
 }
 
 // HasPattern reports whether the filter's Error is a pattern. SQLite has no regular
-// expressions, so SQL only narrows the rows down, and admits decides.
+// expressions, so SQL only narrows the rows down, and Admits decides.
 func (f Filter) HasPattern() bool {
 	return strings.Contains(f.Error, wildcard) && PatternOf(f.Error) == f.Error
 }
 
-// Admits completes the tests of where, given a row's error.
+// Admits completes the tests of [Where], given a row's error.
 func (f Filter) Admits(text string) bool { return !f.HasPattern() || PatternOf(text) == f.Error }
+
+// ErrorCount is how many dead letters have one exact error.
+type ErrorCount struct {
+	Error string
+	Count int
+}
+
+// ErrorCounts lists counts by error, the commonest first.
+func ErrorCounts(counts map[string]int) (all []ErrorCount) {
+	for text, n := range counts {
+		all = append(all, ErrorCount{text, n})
+	}
+	slices.SortFunc(all, func(a, b ErrorCount) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Error, b.Error)) })
+	return all
+}
 
 // asLike turns a pattern into one for LIKE ... ESCAPE '!'.
 var asLike = strings.NewReplacer(wildcard, "%", "%", "!%", "_", "!_", "!", "!!")

@@ -14,64 +14,32 @@ import (
 
 // change is an operation on the messages that a filter selects.
 type change struct {
-	verb, past, what, short string
-	effect                  string // said when asking; a change with none does not ask
-	apply                   operation[outcome]
-	inQueue                 func(engine.QueueStats) int // how many of a queue's it would take, if the stats tell
+	action            engine.Action
+	past, what, short string
+	effect            string // said when asking; a change with none does not ask
 }
-
-// outcome is what a change did.
-type outcome struct {
-	changed int
-	more    record
-	verdict error // replaces "nothing matched"
-}
-
-// operation has the shape of a method of the engine.
-type operation[T any] func(*engine.Engine, context.Context, engine.Filter) (T, error)
-
-func counted(apply operation[int]) operation[outcome] {
-	return func(eng *engine.Engine, ctx context.Context, f engine.Filter) (outcome, error) {
-		n, err := apply(eng, ctx, f)
-		return outcome{changed: n}, err
-	}
-}
-
-func deadIn(q engine.QueueStats) int { return q.Dead }
 
 var changes = []change{
-	{"replay", "replayed", "dead letters", "Give dead letters back to their queues",
-		"Their handlers run again", counted((*engine.Engine).Replay), deadIn},
-	{"discard", "discarded", "dead letters", "Give up on dead letters",
-		"They can then no longer be replayed", counted((*engine.Engine).Discard), deadIn},
-	{"retry", "retried", "retrying messages", "End the wait of messages that have failed; a snooze or a delay stays",
-		"", counted((*engine.Engine).RetryNow), func(q engine.QueueStats) int { return q.Retrying }},
-	{"cancel", "cancelled", "waiting or running messages", "Cancel waiting and running messages",
-		"They are never delivered", cancelMessages,
-		func(q engine.QueueStats) int { return q.Due + q.Running + q.Scheduled + q.Retrying + q.Blocked }},
-	{"purge", "purged", "history rows", "Delete history ahead of its retention, but no dead letter",
-		"They are deleted for good", counted((*engine.Engine).Purge), nil},
-}
-
-var cancelMessages operation[outcome] = func(
-	eng *engine.Engine, ctx context.Context, f engine.Filter,
-) (outcome, error) {
-	c, err := eng.Cancel(ctx, f)
-	o := outcome{changed: c.Cancelled, more: record{number("running", c.Running), number("done", c.Done)}}
-	if c.TooLate() {
-		o.verdict = exitTooLate.errorf("too late for some: %d had succeeded, "+
-			"and %d were running and may have had their effect", c.Done, c.Running)
-	}
-	return o, err
+	{engine.ReplayAction, "replayed", "dead letters", "Give dead letters back to their queues",
+		"Their handlers run again"},
+	{engine.DiscardAction, "discarded", "dead letters", "Give up on dead letters",
+		"They can then no longer be replayed"},
+	{engine.RetryAction, "retried", "retrying messages",
+		"End the wait of messages that have failed; a snooze or a delay stays", ""},
+	{engine.CancelAction, "cancelled", "waiting or running messages", "Cancel waiting and running messages",
+		"They are never delivered"},
+	{engine.PurgeAction, "purged", "history rows", "Delete history ahead of its retention, but no dead letter",
+		"They are deleted for good"},
 }
 
 func (a *app) changeCommands() (commands []*cobra.Command) {
 	for _, c := range changes {
 		var f filter
 		cmd := &cobra.Command{
-			Use:     c.verb,
-			Short:   c.short,
-			Example: fmt.Sprintf("  acktable %[1]s --key A123\n  acktable %[1]s --queue sms --until 7d --yes", c.verb),
+			Use:   string(c.action),
+			Short: c.short,
+			Example: fmt.Sprintf("  acktable %[1]s --key A123\n  acktable %[1]s --queue sms --until 7d --yes",
+				c.action),
 			Args: cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
 				if !f.All && len(f.conditions()) == 0 {
 					return fmt.Errorf("say which %s with a filter such as --queue or --key, or give --all", c.what)
@@ -92,52 +60,51 @@ func (a *app) changeCommands() (commands []*cobra.Command) {
 }
 
 func (a *app) change(ctx context.Context, t target, c change, f filter) error {
-	var total int
-	if a.watched {
-		total = c.estimate(ctx, t, f)
-	}
-	if c.effect != "" {
-		if err := a.confirm(ctx, "%s %s. %s", c.verb, c.describe(f, total), c.effect); err != nil {
-			return err
-		}
-	}
-	o, err := withProgress(a, total, func(progress func(int)) (outcome, error) {
-		f.Progress = progress
-		return c.apply(t.Engine, ctx, f.Filter)
+	op, err := t.Propose(ctx, engine.Request{
+		Action: c.action, By: "command line", Filter: f.Filter, Unasked: a.yes || c.effect == "",
 	})
-	if o.changed == 0 {
-		o.verdict = cmp.Or(o.verdict, exitNoMatch.errorf("no %s match", c.what))
+	if err == nil && !op.Unasked && (op.Count > 0 || !a.attended) {
+		err = a.confirm(ctx, "%s %s. %s", c.action, c.describe(f, op), c.effect)
 	}
-	return cmp.Or(a.reportCount(c.past, o.changed, err, o.more...), o.verdict)
+	if err != nil {
+		return err
+	}
+	op, err = withProgress(a, op.Count, func(progress func(int)) (engine.Operation, error) {
+		return t.Confirm(ctx, op.ID, progress)
+	})
+	var (
+		more    record
+		verdict error
+	)
+	if c.action == engine.CancelAction {
+		more = record{number("running", op.Running), number("done", op.Done)}
+	}
+	if op.Running+op.Done > 0 {
+		verdict = exitTooLate.errorf("too late for some: %d had succeeded, "+
+			"and %d were running and may have had their effect", op.Done, op.Running)
+	} else if op.Changed == 0 {
+		verdict = exitNoMatch.errorf("no %s match", c.what)
+	}
+	return cmp.Or(a.reportCount(c.past, op.Changed, err, more...), verdict)
 }
 
-func (c change) describe(f filter, total int) string {
-	what := "all " + c.what
-	if f.Limit > 0 {
-		what = fmt.Sprint("up to ", f.Limit, " ", c.what)
-	}
+// describe says which messages an operation covers.
+func (c change) describe(f filter, op engine.Operation) string {
+	what := fmt.Sprint(op.Count, " ", c.what)
 	if conditions := f.conditions(); len(conditions) > 0 {
 		what += " (" + strings.Join(conditions, ", ") + ")"
 	}
-	if total > 0 {
-		what += fmt.Sprint(", about ", total)
+	if len(op.Errors) > 1 {
+		var counts []string
+		for _, e := range op.Errors {
+			counts = append(counts, fmt.Sprintf("%d with %.80q", e.Count, e.Error))
+		}
+		what += ", among them " + strings.Join(counts, ", ")
+	}
+	if op.More {
+		what += ". More match, and are left for another run"
 	}
 	return what
-}
-
-// estimate returns 0 unless the filter is of whole queues, which the stats count.
-func (c change) estimate(ctx context.Context, t target, f filter) (total int) {
-	queue := f.Queue
-	if f.Queue = ""; c.inQueue == nil || len(f.conditions()) > 0 {
-		return 0
-	}
-	stats, _ := t.Stats(ctx) // the change itself meets the same error
-	for _, q := range stats.Queues {
-		if queue == "" || q.Name == queue {
-			total += c.inQueue(q)
-		}
-	}
-	return min(total, cmp.Or(f.Limit, total))
 }
 
 // reportCount says how far an operation got, even if it then failed.

@@ -128,7 +128,7 @@ func TestDestructiveCommandsAskFirst(t *testing.T) {
 		require.Equal(r, before, state())
 
 		p := r.start(terminal, "y\n", "discard", "--queue", "invoice").expect(r.T, exitOK)
-		require.Regexp(r, `(?s)discard all dead letters \(queue "invoice"\), about 1\..*\[[= ]+\] [01] of 1`,
+		require.Regexp(r, `(?s)discard 1 dead letters \(queue "invoice"\)\..*\[[= ]+\] [01] of 1`,
 			p.errOut.String())
 		require.Equal(r, "Discarded 1.\n", p.out.String())
 	}, testdb.SQLite)

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	largestPage = 1000
+	largestPage  = 1000
+	listedErrors = 5 // of each group
 	// A search for something rare stops after this long, and says where to go on.
 	searchPatience = 2 * time.Second
 )
@@ -115,7 +116,7 @@ func (a *app) deadCommand() *cobra.Command {
 func (a *app) errorsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "errors",
-		Short: "Group dead letters by queue and error",
+		Short: "Group dead letters by queue and error, with each group's exact errors",
 		Args:  cobra.NoArgs,
 		RunE: a.with(reads, func(ctx context.Context, t target, _ []string) error {
 			groups, more, err := t.ErrorGroups(ctx)
@@ -125,11 +126,42 @@ func (a *app) errorsCommand() *cobra.Command {
 			if more && !a.json {
 				defer a.note("These are the largest groups among the latest dead letters. There are more.")
 			}
-			rows := records(groups, func(g engine.ErrorGroup) record {
-				return record{text("queue", g.Queue), number("count", g.Count), moment("last_at", g.Last),
-					text("error", g.Error)}
-			})
-			return a.print(record{nested("groups", rows), yesNo("more", more)}, tableOf("dead letters", rows))
+			var lines []record
+			for _, g := range groups {
+				lines = append(append(lines, groupRecord(g)), exactErrorLines(g)...)
+			}
+			all := record{nested("groups", records(groups, groupRecord)), yesNo("more", more)}
+			return a.print(all, tableOf("dead letters", lines))
 		}),
 	}
+}
+
+func groupRecord(g engine.ErrorGroup) record {
+	exact := records(g.Errors, func(e engine.ErrorCount) record {
+		return record{number("count", e.Count), text("error", e.Error)}
+	})
+	return record{text("queue", g.Queue), number("count", g.Count), moment("last_at", g.Last), text("error", g.Error),
+		nested("errors", exact).jsonOnly()}
+}
+
+// exactErrorLines follow a group in the table, if its errors differ.
+func exactErrorLines(g engine.ErrorGroup) (lines []record) {
+	if len(g.Errors) == 1 {
+		return nil
+	}
+	line := func(count int, what string) {
+		blank := func(name string) field { return newField(name, nil, " ") }
+		lines = append(lines, record{
+			blank("queue"), number("count", count), blank("last_at"), text("error", "  "+what),
+		})
+	}
+	rest := g.Count
+	for _, e := range g.Errors[:min(len(g.Errors), listedErrors)] {
+		line(e.Count, e.Error)
+		rest -= e.Count
+	}
+	if rest > 0 {
+		line(rest, fmt.Sprintf("(%d other errors, which --json lists)", len(g.Errors)-listedErrors))
+	}
+	return lines
 }

@@ -12,10 +12,11 @@ const (
 	TooLarge    Kind = "too large"
 	EmptyFilter Kind = "the filter is empty"
 
-	NoQueue    Kind = "no such queue"
-	NoLane     Kind = "no such lane"
-	NoSchedule Kind = "no such schedule"
-	Conflict   Kind = "conflicts with what is stored"
+	NoQueue     Kind = "no such queue"
+	NoLane      Kind = "no such lane"
+	NoSchedule  Kind = "no such schedule"
+	NoOperation Kind = "no such operation"
+	Conflict    Kind = "conflicts with what is stored"
 
 	NotInTransaction Kind = "not in a transaction"
 	StaleSnapshot    Kind = "the transaction's snapshot is too old"

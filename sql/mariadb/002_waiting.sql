@@ -40,4 +40,25 @@ ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest VARCHAR(64);
 CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);
 
+-- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
+-- marks names the messages that it covers.
+CREATE TABLE IF NOT EXISTS ack_operation (
+  id          VARCHAR(64) NOT NULL PRIMARY KEY,
+  actor       VARCHAR(191) NOT NULL,
+  action      VARCHAR(32) NOT NULL,
+  selection   LONGTEXT NOT NULL,
+  total       BIGINT NOT NULL,
+  preview     LONGTEXT NOT NULL,
+  marks       LONGTEXT NOT NULL,
+  changed     BIGINT NOT NULL DEFAULT 0,
+  running     BIGINT NOT NULL DEFAULT 0,
+  done        BIGINT NOT NULL DEFAULT 0,
+  failure     VARCHAR(2000) NOT NULL DEFAULT '',
+  proposed_at BIGINT NOT NULL,
+  started_at  BIGINT NOT NULL DEFAULT 0,
+  reported_at BIGINT NOT NULL DEFAULT 0,
+  finished_at BIGINT NOT NULL DEFAULT 0,
+  KEY ack_operation_start (started_at)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
+
 INSERT IGNORE INTO ack_migration (version, min_version) VALUES (2, 1);

@@ -40,4 +40,25 @@ ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease bigint NOT NULL DEFAULT 0;
 ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
 CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);
 
+-- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
+-- marks names the messages that it covers.
+CREATE TABLE IF NOT EXISTS ack_operation (
+  id          varchar(64) COLLATE "C" NOT NULL PRIMARY KEY,
+  actor       varchar(191) COLLATE "C" NOT NULL,
+  action      varchar(32) COLLATE "C" NOT NULL,
+  selection   text NOT NULL,
+  total       bigint NOT NULL,
+  preview     text NOT NULL,
+  marks       text NOT NULL,
+  changed     bigint NOT NULL DEFAULT 0,
+  running     bigint NOT NULL DEFAULT 0,
+  done        bigint NOT NULL DEFAULT 0,
+  failure     varchar(2000) COLLATE "C" NOT NULL DEFAULT '',
+  proposed_at bigint NOT NULL,
+  started_at  bigint NOT NULL DEFAULT 0,
+  reported_at bigint NOT NULL DEFAULT 0,
+  finished_at bigint NOT NULL DEFAULT 0
+);
+CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

@@ -40,4 +40,25 @@ ALTER TABLE ack_node ADD COLUMN lease INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE ack_idempotency ADD COLUMN digest TEXT;
 CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);
 
+-- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
+-- marks names the messages that it covers.
+CREATE TABLE IF NOT EXISTS ack_operation (
+  id          TEXT NOT NULL PRIMARY KEY,
+  actor       TEXT NOT NULL,
+  action      TEXT NOT NULL,
+  selection   TEXT NOT NULL,
+  total       INTEGER NOT NULL,
+  preview     TEXT NOT NULL,
+  marks       TEXT NOT NULL,
+  changed     INTEGER NOT NULL DEFAULT 0,
+  running     INTEGER NOT NULL DEFAULT 0,
+  done        INTEGER NOT NULL DEFAULT 0,
+  failure     TEXT NOT NULL DEFAULT '',
+  proposed_at INTEGER NOT NULL,
+  started_at  INTEGER NOT NULL DEFAULT 0,
+  reported_at INTEGER NOT NULL DEFAULT 0,
+  finished_at INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
@@ -140,20 +139,21 @@ func (c *canceller) cancel(x sqldb.Session, w *walk, s step) error {
 	for _, m := range s.rows {
 		// A claim may still name a message whose retry it has recorded.
 		running := claims.IDs.Has(m.ID) && (m.DueAt <= now || m.Parked())
-		bound := s.catalogue.Bindings.Match(m.TableName)
-		one := move.Withdrawal{
-			Message: m, Queues: s.catalogue.Of(m), Later: running || w.latest != nil, Everywhere: w.Queue == "" || len(bound) <= 1,
+		queues := queuesOf(s.catalogue, m)
+		one := move.Withdrawal{Message: m, Later: running || w.latest != nil}
+		for _, queue := range queues {
+			if reaches(w.Filter, s.catalogue, m, queue) {
+				one.Queues = append(one.Queues, queue)
+			}
 		}
+		partly := len(one.Queues) < len(queues)
+		one.Everywhere = w.Queue == "" && !partly || len(s.catalogue.Bindings.Match(m.TableName)) <= 1
 		switch {
-		case w.Queue != "" && !slices.Contains(one.Queues, w.Queue):
+		case len(one.Queues) == 0 && (partly || w.Queue != ""):
 			continue
-		case w.Queue != "" && len(one.Queues) > 1 && running: // for a queue that was the only one then, and may not be this one
+		case partly && running: // for a queue that was the only one then, and may not be this one
 			c.step.Running++
 			continue
-		case w.Queue != "":
-			one.Queues = []string{w.Queue}
-		case m.Queue == "" && len(bound) == 0:
-			one.Queues = []string{""}
 		}
 		if c.step.Cancelled += len(one.Queues); running {
 			c.step.Running += len(one.Queues)

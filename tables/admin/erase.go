@@ -31,6 +31,9 @@ func Erase(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
 	if err := db.Write(ctx, func(x sqldb.Session) error { return move.ForgetRepeats(x, key) }); err != nil {
 		return 0, err
 	}
+	if err := db.Write(ctx, func(x sqldb.Session) error { return eraseOperations(x, key) }); err != nil {
+		return 0, err
+	}
 	return Purge(ctx, db, f, true)
 }
 

@@ -13,6 +13,15 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
+// selectDead begins a query of the ids of dead letters, and one more column.
+func selectDead(x sqldb.Session, f tables.Filter, column string) *sqldb.Statement {
+	st := x.SQL("SELECT hisid, " + column + " FROM ack_history")
+	if !f.Pinpoints() {
+		st.Add(" {by outcome}") // not the primary key, which is mostly rows that are done
+	}
+	return st.Add(" WHERE outcome = ? AND hisid > ?", tables.Dead, f.After)
+}
+
 func findDead(x sqldb.Session, f tables.Filter) (sqldb.IDs, error) {
 	c, err := tables.Resolve(x, &f)
 	if err != nil {
@@ -22,11 +31,7 @@ func findDead(x sqldb.Session, f tables.Filter) (sqldb.IDs, error) {
 	if f.HasPattern() {
 		text = "{error}"
 	}
-	st := x.SQL("SELECT hisid, " + text + " FROM ack_history")
-	if !f.Pinpoints() {
-		st.Add(" {by outcome}") // not the primary key, which is mostly rows that are done
-	}
-	tables.Where(st.Add(" WHERE outcome = ? AND hisid > ?", tables.Dead, f.After), tables.HistoryTable, c, f)
+	st := tables.Where(selectDead(x, f, text), tables.HistoryTable, c, f)
 	if f.Limit > 0 && !f.HasPattern() {
 		st.Add(" ORDER BY hisid + 0 LIMIT ?", f.Limit)
 	}
@@ -36,7 +41,7 @@ func findDead(x sqldb.Session, f tables.Filter) (sqldb.IDs, error) {
 	)
 	err = st.Each(func(rows *sql.Rows) error {
 		err := rows.Scan(&row.ID, &row.Error)
-		if f.Admits(row.Error) {
+		if f.Admits(row.Error) && f.Covers(row.ID) {
 			found = append(found, row.ID)
 		}
 		return err
@@ -49,7 +54,7 @@ func findDead(x sqldb.Session, f tables.Filter) (sqldb.IDs, error) {
 // that do not expire. Those with a body over maxBody stay, and are counted apart.
 func Replay(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) (replayed, tooLarge int, err error) {
 	var oversized []int64
-	replayed, err = eachDead(ctx, db, f, maxBody, func(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) (int, error) {
+	replay := func(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) (int, error) {
 		byQueue, moved := map[string][]*tables.Message{}, sqldb.IDs{}
 		for _, d := range letters {
 			if d.Size > maxBody {
@@ -69,23 +74,28 @@ func Replay(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) (re
 			return 0, err
 		}
 		return x.Remove(tables.HistoryTable, moved)
-	})
+	}
+	replayed, err = eachDead(ctx, db, f, maxBody, replay)
 	return replayed, len(sqldb.NewIDs(oversized)), err
 }
 
 // Discard gives up on dead letters, which leaves them to retention.
 func Discard(ctx context.Context, db *sqldb.DB, f tables.Filter) (int, error) {
 	return eachDead(ctx, db, f, 0, func(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) (int, error) {
-		if err := x.Update(tables.HistoryTable, tables.IDsOf(letters), "outcome = ?, finished_at = {now}", tables.Discarded); err != nil {
+		const set = "outcome = ?, finished_at = {now}"
+		if err := x.Update(tables.HistoryTable, tables.IDsOf(letters), set, tables.Discarded); err != nil {
 			return 0, err
 		}
 		return len(letters), move.FreeKeys(x, c, letters)
 	})
 }
 
+// onDead changes a batch of locked dead letters, and returns how many.
+type onDead func(sqldb.Session, tables.Catalogue, []*tables.Message) (int, error)
+
 // eachDead calls fn on the dead letters that match now, locked, in transactions
 // of bounded rows and bytes. It adds up what fn returns.
-func eachDead(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int, fn func(sqldb.Session, tables.Catalogue, []*tables.Message) (int, error)) (total int, err error) {
+func eachDead(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int, fn onDead) (total int, err error) {
 	if err := f.CheckNotBlank(); err != nil {
 		return 0, err
 	}

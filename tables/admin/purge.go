@@ -47,7 +47,7 @@ func Purge(ctx context.Context, db *sqldb.DB, f tables.Filter, deadToo bool) (to
 			if len(ids) == sqldb.BatchRows {
 				upTo = ids[len(ids)-1]
 			}
-			n, err = x.Remove(tables.HistoryTable, ids)
+			n, err = x.Remove(tables.HistoryTable, slices.DeleteFunc(ids, func(id int64) bool { return !f.Covers(id) }))
 			return err
 		})
 		if err == nil {

@@ -83,6 +83,14 @@ func (w *walk) read(x sqldb.Session, fn func(sqldb.Session) error) error {
 	return w.latest.Read(fn)
 }
 
+// walkOrder says how to read a filter's rows by id, without passing over an index that serves it.
+func walkOrder(f tables.Filter) (from, order string) {
+	if f.Pinpoints() {
+		return "ack_message", "id + 0"
+	}
+	return "ack_message {by id}", "id"
+}
+
 func (w *walk) find(x sqldb.Session, c tables.Catalogue, n int) error {
 	if err := w.begin(x); err != nil {
 		return err
@@ -90,9 +98,9 @@ func (w *walk) find(x sqldb.Session, c tables.Catalogue, n int) error {
 	if w.again != 0 { // its copies may have committed behind the walk
 		w.After, w.again = w.again, 0
 	}
-	from, order := "ack_message {by id}", "id"
+	from, order := walkOrder(w.Filter)
 	if w.Pinpoints() {
-		from, order, n = "ack_message", "id + 0", foundAtOnce
+		n = foundAtOnce
 	}
 	byID := map[int64]*tables.Message{}
 	find := func(x sqldb.Session) error {
@@ -141,14 +149,20 @@ func (w *walk) run(ctx context.Context, db *sqldb.DB, fn func(sqldb.Session, ste
 	})
 }
 
+// failedTest narrows a walk down to the rows that may be retrying.
+const failedTest = " AND attempts > 0 AND due_at > {now}"
+
 // RetryNow makes the messages that wait after a failure due.
 func RetryNow(ctx context.Context, db *sqldb.DB, f tables.Filter) (total int, err error) {
 	if err := f.CheckForChange(); err != nil {
 		return 0, err
 	}
-	w, n := walk{Filter: f, test: " AND attempts > 0 AND due_at > {now}"}, 0
+	w, n := walk{Filter: f, test: failedTest}, 0
 	err = w.run(ctx, db, func(x sqldb.Session, s step) error {
-		rows := slices.DeleteFunc(s.rows, func(m *tables.Message) bool { return m.StateAt(w.began) != tables.Retrying })
+		rows := slices.DeleteFunc(s.rows, func(m *tables.Message) bool {
+			covered := func(queue string) bool { return reaches(w.Filter, s.catalogue, m, queue) }
+			return m.StateAt(w.began) != tables.Retrying || !slices.ContainsFunc(queuesOf(s.catalogue, m), covered)
+		})
 		n = len(rows)
 		return x.Update(tables.MessageTable, tables.IDsOf(rows), "due_at = {now}")
 	}, func() { total += n })
