@@ -19,7 +19,8 @@ func TestTraceAndReplayByKeyboard(t *testing.T) {
 	s.trade()
 	b.open(s.url[:len(s.url)-1])
 	// As one event, like a keyboard's. KeyEvent types the character even if the page takes the key.
-	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent,
+		input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
 	require.NoError(t, err)
 	b.press("A123", kb.Enter)
 	b.awaitText("#messages", "account 6001 is closed")
@@ -85,7 +86,8 @@ func TestLanguageThemeAndZone(t *testing.T) {
 	b.click(".search button")
 	b.await(`new URLSearchParams(location.search).get("until") == "2100-01-01T00:00:00.000Z"`)
 
-	const light, dark = `getComputedStyle(document.body).backgroundColor == "rgb(246, 247, 249)"`, `getComputedStyle(document.body).backgroundColor == "rgb(13, 16, 23)"`
+	const background = "getComputedStyle(document.body).backgroundColor == "
+	const light, dark = background + `"rgb(246, 247, 249)"`, background + `"rgb(13, 16, 23)"`
 	b.await(light)
 	b.preferScheme("dark")
 	b.await(dark)

@@ -40,9 +40,15 @@ func TestGallery(t *testing.T) {
 		t.Skip("-gallery is not set")
 	}
 	require.NoError(t, os.MkdirAll(*gallery, 0o755))
-	scenes := map[string]func(*shop){"empty": func(*shop) {}, "busy": func(s *shop) { s.crowd(); s.inventPast() }}
+	scenes := map[string]func(*shop){"empty": func(*shop) {}, "busy": func(s *shop) {
+		s.crowd()
+		s.inventPast()
+	}}
 	for scene, fill := range scenes {
-		for _, l := range []look{{"en", "light", 1280, 900}, {"zh-Hans", "dark", 1280, 900}, {"en", "dark", 375, 1200}, {"zh-Hans", "light", 375, 1200}} {
+		for _, l := range []look{
+			{"en", "light", 1280, 900}, {"zh-Hans", "dark", 1280, 900},
+			{"en", "dark", 375, 1200}, {"zh-Hans", "light", 375, 1200},
+		} {
 			name := fmt.Sprintf("%s-%s-%s-%d", scene, l.language, l.scheme, l.width)
 			t.Run(name, func(t *testing.T) {
 				b, s := newTab(t), newShop(t)

@@ -21,8 +21,8 @@ const patience = 30 * time.Second
 
 // Every page of a shop that has traded.
 var addresses = []string{
-	"", "queues", "queue?name=ledger", "routing", "sample?routing_key=orderPaid", "search", "search?q=A123", "search?state=dead",
-	"message?uid=orderPaid-A123", "dead", "blocked", "system", "operations",
+	"", "queues", "queue?name=ledger", "routing", "sample?routing_key=orderPaid", "search", "search?q=A123",
+	"search?state=dead", "message?uid=orderPaid-A123", "dead", "blocked", "system", "operations",
 }
 
 // recordFaults runs before each page, and keeps its faults across navigations.
@@ -34,11 +34,31 @@ const recordFaults = `
 
 // tab is a Chromium of its own. Its test fails on any script error or violation of the CSP.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	t        *testing.T
+	ctx      context.Context
+	language string
 }
 
-func newTab(t *testing.T) tab {
+func newTab(t *testing.T) tab { return newTabIn(t, "en") }
+
+func inBothLanguages(t *testing.T, test func(*testing.T, tab)) {
+	t.Parallel()
+	for _, language := range []string{"en", "zh-CN"} {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			test(t, newTabIn(t, language))
+		})
+	}
+}
+
+func (b tab) say(english, chinese string) string {
+	if b.language == "en" {
+		return english
+	}
+	return chinese
+}
+
+func newTabIn(t *testing.T, language string) tab {
 	program, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv("ACKTABLE_TEST_ALL") != "1" {
 		t.Skip("chromium is not installed")
@@ -46,14 +66,16 @@ func newTab(t *testing.T) tab {
 	require.NoError(t, err)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(program), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.Env("TZ=Asia/Shanghai"),
-		chromedp.Flag("accept-lang", "en"), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("accept-lang", language), chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)
-	b := tab{t, ctx}
+	b := tab{t, ctx, language}
 	require.NoError(t, chromedp.Do(ctx)) // starts the browser, which lives as long as this context
-	_, err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: recordFaults})
+	_, err = chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument,
+		page.AddScriptToEvaluateOnNewDocumentParams{Source: recordFaults})
 	require.NoError(t, err)
 	b.do(chromedp.EmulateViewport(1280, 800))
 	t.Cleanup(func() { assert.Empty(t, b.faults()) })
@@ -90,7 +112,8 @@ func (b tab) text(expression string) string {
 func (b tab) await(expression string) {
 	b.t.Helper()
 	require.Eventually(b.t, func() bool {
-		ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!(`+expression+")"))
+		loaded := `document.readyState == "complete" && !!(` + expression + ")"
+		ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](loaded))
 		return ok
 	}, patience, 30*time.Millisecond, expression)
 }

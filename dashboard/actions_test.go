@@ -37,7 +37,7 @@ func TestDeadLetterActionsChangeOnlyWhatWasShown(t *testing.T) {
 		assert.Contains(t, question, `id="count">2<`)
 		r.publish("text", "", "reject late")
 		r.run()
-		r.expect(r.press(question, "replay"), "Dead letters replayed: 2.")
+		r.expect(r.press(question, ""), "Dead letters replayed: 2.")
 		assert.Equal(t, 2, r.count(engine.Due))
 
 		r.confirm(r.page("blocked"), "discard", "Dead letters discarded: 1.")
@@ -48,7 +48,9 @@ func TestDeadLetterActionsChangeOnlyWhatWasShown(t *testing.T) {
 
 func TestRetryCancelAndPause(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		r := newRig(t, db, handlers.Raw("audit", "text", func(context.Context, *handlers.Message) error { return nil }))
+		r := newRig(t, db, handlers.Raw("audit", "text", func(context.Context, *handlers.Message) error {
+			return nil
+		}))
 		message := "message?uid=" + r.publish("text", "A1", "later busy")
 		r.run()
 		assert.Contains(t, r.page(message), "Next attempt")
@@ -61,13 +63,16 @@ func TestRetryCancelAndPause(t *testing.T) {
 		assert.Equal(t, 1, r.count(engine.Scheduled), "the other queue keeps it")
 
 		r.publish("paid", "A2", "fine")
-		for address, problem := range map[string]string{"queue?name=ledger": "Queue “ledger” is paused", "system": "Lane “general” is paused"} {
+		for address, problem := range map[string]string{
+			"queue?name=ledger": "Queue “ledger” is paused", "system": "Lane “general” is paused",
+		} {
 			r.confirm(r.page(address), "pause", "Paused.")
 			r.awaitPage("", problem)
 			r.expect(r.press(r.page(address), "resume"), "Resumed.")
-			require.Eventually(t, func() bool { return !strings.Contains(r.page(""), problem) }, patience, 50*time.Millisecond)
+			gone := func() bool { return !strings.Contains(r.page(""), problem) }
+			require.Eventually(t, gone, patience, 50*time.Millisecond)
 		}
-		r.expect(r.post(confirmed("pause", "queue=nobody")).body, "there is no queue")
+		assert.Contains(t, r.post(request("pause", "queue=nobody")).body, "there is no queue")
 	})
 }
 
@@ -76,22 +81,28 @@ func TestAnOperationOutlastsItsRequest(t *testing.T) {
 		r := newRig(t, db)
 		r.publish("text", "", "reject no")
 		r.run()
+		form := r.confirmation("replay", "queue=sms")
 		lock := r.db.Begin()
 		defer lock.Rollback()
 		require.NoError(t, lock.Exec("UPDATE ack_history SET remark = 'locked'").Error)
 
-		first := r.post(confirmed("replay", "queue=sms"))
+		first := r.post(form)
 		assert.Contains(t, first.body, "Still running.")
-		assert.Equal(t, first.url, r.post(confirmed("replay", "queue=sms")).url, "a second click joins it")
-		assert.Contains(t, r.page("dead"), "Still running.")
+		assert.Equal(t, first.url, r.post(form).url, "a second click joins it")
+		if db.Kind != testdb.SQLite { // where even its start waits for the lock
+			r.serve()
+			assert.Contains(t, r.page("dead"), "Still running.", "in any process")
+			assert.Contains(t, r.post(form).body, "Still running.")
+		}
 
 		require.NoError(t, lock.Commit().Error)
-		address := "operations?" + first.url.RawQuery
+		address := "operation?" + first.url.RawQuery
 		r.awaitPage(address, "Dead letters replayed: 1.")
 		assert.Equal(t, 1, r.count(engine.Due))
 
 		r.serve()
-		assert.Contains(t, r.get(address).body, "does not know that operation")
+		r.expect(r.post(form).body, "Dead letters replayed: 1.")
+		assert.Equal(t, http.StatusNotFound, r.get("operation?id=none").status)
 	})
 }
 
@@ -99,14 +110,17 @@ func TestAnOutageHasAPageAndEnds(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		proxy := db.Proxy(t)
 		r := newRig(t, proxy.DB)
+		form := r.confirmation("replay", "queue=sms")
 		proxy.Rule(func([]byte, [][]byte) testdb.Fate { return testdb.Cut })
-		for _, address := range []string{"", "routing", "dead", "blocked", "search?q=A1", "message?uid=1", "sample?routing_key=paid"} {
+		for _, address := range []string{
+			"", "routing", "dead", "blocked", "search?q=A1", "message?uid=1", "sample?routing_key=paid", "operations",
+		} {
 			answer := r.get(address)
 			assert.Equal(t, http.StatusServiceUnavailable, answer.status, address)
 			assert.Contains(t, answer.body, "The database cannot be read.")
 			assert.Contains(t, answer.body, "data-live")
 		}
-		r.expect(r.post(confirmed("replay", "queue=sms")).body, "It stopped with an error.")
+		assert.Equal(t, http.StatusServiceUnavailable, r.post(form).status)
 		proxy.Rule(nil)
 		r.awaitPage("", "Nothing is stuck.")
 	}, servers.Kinds...)
@@ -114,14 +128,17 @@ func TestAnOutageHasAPageAndEnds(t *testing.T) {
 
 func TestARowOffersOnlyWhatAppliesToIt(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		r := newRig(t, db, handlers.Raw("naps", "nap", func(context.Context, *handlers.Message) error { return handlers.Snooze(time.Hour) }))
+		r := newRig(t, db, handlers.Raw("naps", "nap", func(context.Context, *handlers.Message) error {
+			return handlers.Snooze(time.Hour)
+		}))
 		r.publish("nap", "", "")
 		r.run()
 		snoozed := r.page("search?state=scheduled")
 		assert.Contains(t, snoozed, `data-action="cancel"`)
 		assert.NotContains(t, snoozed, `data-action="retry"`)
 
-		require.NoError(t, r.db.Exec("INSERT INTO ack_message (uid, table_name, msg) VALUES ('', 'unheard', 'nameless')").Error)
+		const insert = "INSERT INTO ack_message (uid, table_name, msg) VALUES ('', 'unheard', 'nameless')"
+		require.NoError(t, r.db.Exec(insert).Error)
 		for _, address := range []string{"search?state=due", "sample?routing_key=unheard"} {
 			page := r.page(address)
 			assert.Contains(t, page, "nameless")

@@ -44,7 +44,8 @@ type point struct {
 
 func (d *dashboard) charts(ctx context.Context, v *view, queue string) (charts, error) {
 	chosen := spans[max(0, slices.IndexFunc(spans, func(s span) bool { return s.Name == v.Query.Get("span") }))]
-	steps, err := shared(ctx, &d.snapshots, v, "activity "+chosen.Name+" "+queue, func(ctx context.Context) ([]engine.Activity, error) {
+	name := "activity " + chosen.Name + " " + queue
+	steps, err := shared(ctx, &d.snapshots, v, name, func(ctx context.Context) ([]engine.Activity, error) {
 		return d.eng.Activity(ctx, queue, chosen.Length)
 	})
 	if err != nil {
@@ -64,7 +65,8 @@ func (d *dashboard) charts(ctx context.Context, v *view, queue string) (charts, 
 			draw(steps, rate, func(a engine.Activity) float64 { return float64(a.Done) / a.Span.Minutes() }),
 		chart{Title: "Failures", Tone: "dead", Figure: l.say("%s failed", number(failed))}.
 			draw(steps, rate, func(a engine.Activity) float64 { return float64(a.Failed) / a.Span.Minutes() }),
-		chart{Title: "Waiting time", Tone: "due", Figure: l.say("%s on average", l.duration(time.Duration(waited/float64(max(done+failed, 1)))))}.
+		chart{Title: "Waiting time", Tone: "due",
+			Figure: l.say("%s on average", l.duration(time.Duration(waited/float64(max(done+failed, 1)))))}.
 			draw(steps, wait, func(a engine.Activity) float64 { return a.Wait.Seconds() }),
 	}}, nil
 }

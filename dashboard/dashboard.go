@@ -38,11 +38,11 @@ type Config struct {
 }
 
 type dashboard struct {
-	eng        *engine.Engine
-	authorize  func(*http.Request) Access
-	origins    http.CrossOriginProtection
-	snapshots  snapshots
-	operations operations
+	eng       *engine.Engine
+	authorize func(*http.Request) Access
+	origins   http.CrossOriginProtection
+	snapshots snapshots
+	runs      runs
 
 	samplePatience time.Duration // for reading back through history
 }
@@ -54,10 +54,11 @@ func New(eng *engine.Engine, cfg Config) (http.Handler, error) {
 		return nil, errors.New("acktable: dashboard: the engine is nil")
 	}
 	if cfg.Authorize == nil {
-		return nil, errors.New("acktable: dashboard: Config.Authorize is nil; the pages show and change messages, so it must say who may use them")
+		return nil, errors.New("acktable: dashboard: Config.Authorize is nil; " +
+			"the pages show and change messages, so it must say who may use them")
 	}
 	d := &dashboard{eng: eng, authorize: cfg.Authorize, samplePatience: 2 * time.Second}
-	d.operations.log = cmp.Or(cfg.Logger, slog.Default())
+	d.runs.log, d.runs.byID = cmp.Or(cfg.Logger, slog.Default()), map[string]*run{}
 	return d, nil
 }
 
@@ -76,7 +77,8 @@ var pages = map[string]page{
 	"dead":       (*dashboard).dead,
 	"blocked":    (*dashboard).blocked,
 	"system":     (*dashboard).system,
-	"operations": (*dashboard).recentOperations,
+	"operations": (*dashboard).operations,
+	"operation":  (*dashboard).operation,
 }
 
 var forms = map[string]func(*dashboard, http.ResponseWriter, *view){
@@ -85,8 +87,8 @@ var forms = map[string]func(*dashboard, http.ResponseWriter, *view){
 }
 
 var headers = map[string]string{
-	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
+		"connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
 	"Cache-Control":                "no-store",
 	"Cross-Origin-Resource-Policy": "same-origin",
 	"Referrer-Policy":              "same-origin", // no-referrer would blank the Origin of the forms
@@ -112,7 +114,7 @@ func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case forms[name] != nil && r.Method == http.MethodPost:
 		d.submit(w, v)
 	case forms[name] != nil:
-		redirect(w, "./") // the address of a confirmation, opened again
+		redirect(w, "./") // the address of a refusal, opened again
 	case reading:
 		http.NotFound(w, r)
 	default:
@@ -122,23 +124,19 @@ func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *dashboard) show(w http.ResponseWriter, v *view) {
-	if asked, err := url.ParseRequestURI(v.request.RequestURI); err == nil && v.request.URL.Path == "" && !strings.HasSuffix(asked.Path, "/") {
+	asked, err := url.ParseRequestURI(v.request.RequestURI)
+	if err == nil && v.request.URL.Path == "" && !strings.HasSuffix(asked.Path, "/") {
 		redirect(w, "./"+path.Base(asked.EscapedPath())+"/") // or the links would lead out of the mount
 		return
 	}
-	if !v.refreshing() {
-		v.Outcome = takeOutcome(w, v.request)
-	}
-	d.serve(w, v, pages[v.Page])
-}
-
-func (d *dashboard) serve(w http.ResponseWriter, v *view, fill page) {
 	ctx, cancel := context.WithTimeout(v.request.Context(), readTimeout)
 	defer cancel()
-	if err := fill(d, ctx, v); err != nil {
+	if err := pages[v.Page](d, ctx, v); err != nil {
 		v.fail(d.explain(ctx, err))
 	}
-	v.Running = d.operations.running()
+	if v.status != http.StatusServiceUnavailable {
+		d.addBanners(ctx, w, v)
+	}
 	v.render(w)
 }
 

@@ -33,7 +33,8 @@ func ExampleNew() {
 
 	for _, role = range []string{"developer", "customer"} {
 		reply := httptest.NewRecorder()
-		mux.ServeHTTP(reply, httptest.NewRequestWithContext(context.Background(), http.MethodGet, "/admin/queues/", nil))
+		request := httptest.NewRequestWithContext(context.Background(), http.MethodGet, "/admin/queues/", nil)
+		mux.ServeHTTP(reply, request)
 		fmt.Println(role, reply.Code)
 	}
 	// Output:

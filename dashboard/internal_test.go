@@ -28,7 +28,7 @@ import (
 
 // Thirty viewers watch three snapshots for an hour of simulated time.
 func TestViewersShareABudget(t *testing.T) {
-	for _, cost := range []time.Duration{time.Millisecond, 300 * time.Millisecond} {
+	for _, cost := range []time.Duration{time.Millisecond, 200 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
 			var (
 				s       snapshots
@@ -46,14 +46,15 @@ func TestViewersShareABudget(t *testing.T) {
 			end := time.Now().Add(time.Hour)
 			for i := range 30 {
 				viewers.Go(func() {
-					for time.Sleep(time.Duration(i) * 67 * time.Millisecond); time.Now().Before(end); time.Sleep(2 * time.Second) {
+					time.Sleep(time.Duration(i) * 67 * time.Millisecond)
+					for ; time.Now().Before(end); time.Sleep(2 * time.Second) {
 						_, _ = shared(t.Context(), &s, &view{}, strconv.Itoa(i%3), read)
 					}
 				})
 			}
 			viewers.Wait()
 			allowed := min(int(time.Hour/cost/40), 3*int(time.Hour/(2*time.Second)))
-			assert.LessOrEqual(t, reads, allowed+3)
+			assert.LessOrEqual(t, reads, allowed+6) // a first read is not trusted
 			assert.Greater(t, reads, allowed*8/10)
 		})
 	}
@@ -62,33 +63,66 @@ func TestViewersShareABudget(t *testing.T) {
 func TestASlowFailureIsNotKeptForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s snapshots
-		_, err := shared(t.Context(), &s, &view{}, "", func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, ctx.Err() })
-		require.Error(t, err)
-		time.Sleep(longestFailure)
-		_, err = shared(t.Context(), &s, &view{}, "", func(context.Context) (int, error) { return 0, nil })
+		hang := func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, ctx.Err() }
+		for range 2 {
+			_, err := shared(t.Context(), &s, &view{}, "", hang)
+			require.Error(t, err)
+			time.Sleep(longestFailure)
+		}
+		_, err := shared(t.Context(), &s, &view{}, "", func(context.Context) (int, error) { return 0, nil })
 		require.NoError(t, err)
 	})
 }
 
+func TestASlowReadIsOldAndIsNotKeptForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s snapshots
+		reads := 0
+		show := func(cost time.Duration) (v view) {
+			_, err := shared(t.Context(), &s, &v, "", func(context.Context) (int, error) {
+				reads++
+				time.Sleep(cost)
+				return 0, nil
+			})
+			require.NoError(t, err)
+			return v
+		}
+		v := show(9 * time.Second)
+		assert.EqualValues(t, 1000, v.LiveFor(), "its age counts from before the hang")
+		time.Sleep(shortestLife)
+		show(9 * time.Second)
+		assert.Equal(t, 2, reads, "one slow read says nothing of the next")
+
+		time.Sleep(shortestLife)
+		v = show(0)
+		assert.Equal(t, []any{2, int64(0)}, []any{reads, v.LiveFor()})
+		time.Sleep(longestLife)
+		v = show(0)
+		assert.Equal(t, []any{3, liveFor.Milliseconds()}, []any{reads, v.LiveFor()})
+	})
+}
+
 func TestOperationsAreBoundedAndReportPartialWork(t *testing.T) {
-	o, release := operations{log: slog.New(slog.DiscardHandler)}, make(chan struct{})
-	start := func(name string, i int) *operation {
-		return o.start(t.Context(), name, selection{ID: int64(i + 1)}, func(func(int)) (tally, error) {
+	rs, release := runs{log: slog.New(slog.DiscardHandler), byID: map[string]*run{}}, make(chan struct{})
+	start := func(action engine.Action, i int) *run {
+		op := engine.Operation{ID: strconv.Itoa(i), Request: engine.Request{Action: action}}
+		return rs.start(t.Context(), op, func() (engine.Operation, error) {
 			<-release
-			return tally{Changed: 500}, errors.New("cut")
+			op.Changed, op.Failure = 500, "cut"
+			return op, errors.New(op.Failure)
 		})
 	}
 	for i := range mostRunning {
-		require.NotNil(t, start("replay", i))
+		require.NotNil(t, start(engine.ReplayAction, i))
 	}
-	assert.Nil(t, start("replay", mostRunning))
-	pause := start("pause", 0)
-	require.NotNil(t, pause)
+	assert.Nil(t, start(engine.ReplayAction, mostRunning))
+	require.NotNil(t, start(engine.PauseAction, mostRunning))
+	joined := start(engine.ReplayAction, 0)
 	close(release)
-	require.Eventually(t, func() bool { return len(o.running()) == 0 }, time.Minute, time.Millisecond)
+	<-joined.done
 
 	var text strings.Builder
-	require.NoError(t, templates()["en/operations.html"].ExecuteTemplate(&text, "result", o.all()[1]))
+	require.NoError(t, templates()["en/operations.html"].ExecuteTemplate(&text, "result", operation{joined.result}))
 	assert.Contains(t, text.String(), "at least 500")
 }
 
@@ -98,12 +132,15 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 		used = append(used, phrase(state))
 	}
 	for files, pattern := range map[string]string{
-		"templates/*": `[{(]t "([^"]+)"`,
-		"*.go":        `(?:say\(|phrase\(|Label: |Result: |Warning: |Title: |refusal\{http\.\w+, |size, name = [^"]+)"([^"]+)"`,
+		"templates/*.html":  `[{(]t "([^"]+)"`,
+		"templates/parts/*": `[{(]t "([^"]+)"`,
+		"*.go": `(?:say\(|phrase\(|Label: |Result: |Warning: |Title: |` +
+			`refusal\{http\.\w+,\s+|size, name = [^"]+)"([^"]+)"`,
 	} {
 		names, err := fs.Glob(os.DirFS("."), files)
 		require.NoError(t, err)
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") }) {
+		names = slices.DeleteFunc(names, func(name string) bool { return strings.HasSuffix(name, "_test.go") })
+		for _, name := range names {
 			source, err := os.ReadFile(name)
 			require.NoError(t, err)
 			for _, match := range regexp.MustCompile(pattern).FindAllSubmatch(source, -1) {
@@ -141,17 +178,21 @@ func TestSampleOfARareEvent(t *testing.T) {
 		_, err = eng.RunDue(t.Context())
 		require.NoError(t, err)
 		require.NoError(t, pool.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
-			INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome, attempts, error, biz_key, headers, priority, created_at, expires_at, finished_at)
-			SELECT i, 'common', '', '', 0, 'q', 'done', 1, '', '', '', 0, 1, 0, 4102444800000000 + i FROM n`).Error)
+			INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome, attempts, error,
+				biz_key, headers, priority, created_at, expires_at, finished_at)
+			SELECT i, 'common', '', '', 0, 'q', 'done', 1, '',
+				'', '', 0, 1, 0, 4102444800000000 + i FROM n`).Error)
 
 		sample := func(tableName string, patience time.Duration) string {
-			d, w := &dashboard{eng: eng, authorize: func(*http.Request) Access { return ReadOnly }, samplePatience: patience}, httptest.NewRecorder()
-			d.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/sample?routing_key="+tableName, nil))
+			d := &dashboard{eng: eng, samplePatience: patience}
+			d.authorize = func(*http.Request) Access { return ReadOnly }
+			w, address := httptest.NewRecorder(), "/sample?routing_key="+tableName
+			d.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, address, nil))
 			return w.Body.String()
 		}
 		assert.Contains(t, sample("rare", time.Hour), "the only one")
 		assert.Contains(t, sample("never", time.Hour), "No waiting or finished message")
-		assert.Regexp(t, `as far back as <time datetime="2100-01-01T.*cursor=`, sample("rare", 0))
+		assert.Regexp(t, `(?s)as far back as <time datetime="2100-01-01T.*cursor=`, sample("rare", 0))
 	}, testdb.SQLite)
 }
 
@@ -167,6 +208,6 @@ func FuzzSelection(f *testing.F) {
 		}
 		again, err := parseAction("replay", s.encode())
 		require.NoError(t, err)
-		require.Equal(t, s.filter(nil), again.filter(nil))
+		require.Equal(t, s.filter(), again.filter())
 	})
 }

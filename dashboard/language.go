@@ -62,7 +62,10 @@ func languageOf(r *http.Request) language {
 
 const cookiePrefix = "acktable_"
 
-var preferences = map[string][]string{"language": {string(english), string(chinese)}, "theme": {"auto", "light", "dark"}}
+var preferences = map[string][]string{
+	"language": {string(english), string(chinese)},
+	"theme":    {"auto", "light", "dark"},
+}
 
 func preference(r *http.Request, name string) string {
 	if c, err := r.Cookie(cookiePrefix + name); err == nil && slices.Contains(preferences[name], c.Value) {
@@ -82,5 +85,7 @@ func (d *dashboard) prefer(w http.ResponseWriter, v *view) {
 
 // setCookie names no path, so the browser confines the cookie to the mount.
 func setCookie(w http.ResponseWriter, name, value string, seconds int) {
-	http.SetCookie(w, &http.Cookie{Name: cookiePrefix + name, Value: value, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode})
+	http.SetCookie(w, &http.Cookie{
+		Name: cookiePrefix + name, Value: value, MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
 }

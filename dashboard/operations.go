@@ -1,164 +1,187 @@
 package dashboard
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/base64"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/internal/each"
 )
 
 const (
-	// A request waits this long for its action, and then sends the viewer to watch it.
-	patience       = 2 * time.Second
-	keptOperations = 50
-	// Bulk operations share the host's pool, so few may run at once.
+	// A request waits this long for its operation, and then sends the viewer to watch it.
+	patience = 2 * time.Second
+	// Bulk operations share the host's pool, so few may run at once in one process.
 	mostRunning = 4
 )
 
-// operation is one run of an action. It does not end with its request.
-type operation struct {
-	ID, Name string
-	Target   string // the queue or lane
-	Started  time.Time
-	Finished bool
-	Tally    tally
-	Error    string
+// operation is a stored operation as the pages show it.
+type operation struct{ engine.Operation }
 
-	selection string
-	done      chan struct{}
+// Kind has the words for its action, which a later release may have added.
+func (o operation) Kind() *action {
+	return cmp.Or(actions[o.Action], &action{Label: phrase(o.Action), Result: phrase(engine.Done)})
 }
 
-func (o operation) Action() *action { return actions[o.Name] }
+// Unfinished reports whether it has started, and may still be running.
+func (o operation) Unfinished() bool {
+	return !o.StartedAt.IsZero() && o.FinishedAt.IsZero() && !o.Interrupted
+}
 
-// operations holds the running and recent operations of this process, newest first.
-type operations struct {
+// Missed is how many of the messages that it covered it did not change.
+func (o operation) Missed() int { return max(o.Count-o.Changed, 0) }
+
+// OtherErrors is how many of its dead letters have an error that it does not list.
+func (o operation) OtherErrors() int { return o.Count - sum(o.Errors) }
+
+func sum(errs []engine.ErrorCount) (n int) {
+	for _, e := range errs {
+		n += e.Count
+	}
+	return n
+}
+
+// run is a confirmation that this process is carrying out, or waiting for. It does not end with its request.
+type run struct {
+	done   chan struct{}
+	result engine.Operation
+	err    error
+}
+
+// runs holds those under way, by the id of their operation.
+type runs struct {
 	log *slog.Logger
 
 	mu   sync.Mutex
-	list []*operation
+	byID map[string]*run
 }
 
-func (d *dashboard) perform(w http.ResponseWriter, v *view, name string, s selection) {
+// start joins the operation's run if it has one. It returns nil if too many are under way.
+func (rs *runs) start(ctx context.Context, op engine.Operation, work func() (engine.Operation, error)) *run {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if r := rs.byID[op.ID]; r != nil {
+		return r
+	}
+	if len(rs.byID) >= mostRunning && op.StartedAt.IsZero() && op.Action.OnMessages() { // a pause must get through
+		return nil
+	}
+	r := &run{done: make(chan struct{})}
+	rs.byID[op.ID] = r
+	go rs.carryOut(ctx, r, op, work)
+	return r
+}
+
+func (rs *runs) carryOut(ctx context.Context, r *run, op engine.Operation, work func() (engine.Operation, error)) {
+	// A business key or an error's text may be personal, so neither is logged.
+	log := rs.log.With("action", string(op.Action), "operation", op.ID, "queue", op.Filter.Queue, "lane", op.Lane,
+		"table_name", op.Filter.TableName, "uid", op.Filter.UID)
+	if !op.StartedAt.IsZero() { // so its own process has logged it
+		log = slog.New(slog.DiscardHandler)
+	}
+	defer func() {
+		if p := recover(); p != nil { // net/http does not guard this goroutine
+			r.err = fmt.Errorf("panic: %v", p)
+		}
+		if r.err != nil {
+			log.ErrorContext(ctx, "a dashboard action stopped early", "changed", r.result.Changed, "error", r.err)
+		} else {
+			log.InfoContext(ctx, "a dashboard action finished", "changed", r.result.Changed)
+		}
+		rs.mu.Lock()
+		defer rs.mu.Unlock()
+		delete(rs.byID, op.ID)
+		close(r.done)
+	}()
+	log.InfoContext(ctx, "a dashboard action started")
+	r.result, r.err = work()
+}
+
+func (rs *runs) has(id string) bool {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.byID[id] != nil
+}
+
+// perform confirms an operation, and leads to its result.
+func (d *dashboard) perform(w http.ResponseWriter, v *view, op engine.Operation) {
 	ctx := context.WithoutCancel(v.request.Context())
-	op := d.operations.start(ctx, name, s, func(progress func(int)) (tally, error) {
+	r := d.runs.start(ctx, op, func() (engine.Operation, error) {
 		defer d.snapshots.forget()
-		return actions[name].run(ctx, d.eng, s, progress)
+		return d.eng.Confirm(ctx, op.ID, nil)
 	})
-	if op == nil {
-		v.refuse(w, refusal{http.StatusTooManyRequests, "Too many operations are running. Nothing was changed; try again when one has ended.", ""})
+	if r == nil {
+		v.refuse(w, refusal{http.StatusTooManyRequests,
+			"Too many operations are running. Nothing was changed; try again when one has ended.", ""})
 		return
 	}
 	select {
-	case <-op.done:
-		leaveOutcome(w, *op)
+	case <-r.done:
+		if r.result.FinishedAt.IsZero() && !r.result.Interrupted { // so no page could read what happened
+			v.refuse(w, refusal{http.StatusServiceUnavailable, "It stopped with an error.", r.err.Error()})
+			return
+		}
+		setCookie(w, "outcome", op.ID, 60)
 		redirect(w, v.Here)
 	case <-time.After(patience):
-		redirect(w, link("operations", "id", op.ID))
+		redirect(w, link("operation", "id", op.ID, "back", v.Here))
 	}
 }
 
-// start joins the same operation if it is running, as after a double click. It returns nil if too many are.
-func (o *operations) start(ctx context.Context, name string, s selection, run func(progress func(int)) (tally, error)) *operation {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	op := &operation{ID: rand.Text(), Name: name, Target: s.Lane + s.Queue, Started: time.Now(), selection: s.encode(), done: make(chan struct{})}
-	running := 0
-	for _, other := range o.list {
-		if !other.Finished {
-			if running++; other.Name == name && other.selection == op.selection {
-				return other
-			}
+func (d *dashboard) readOperation(ctx context.Context, id string) (engine.Operation, error) {
+	op, err := d.eng.Operation(ctx, id)
+	if errors.Is(err, engine.ErrNoOperation) {
+		return op, refusal{http.StatusNotFound,
+			"There is no such operation. A question that is not answered within an hour is forgotten.", ""}
+	}
+	return op, err
+}
+
+// operation is the question while nobody has confirmed it, and from then on the answer.
+func (d *dashboard) operation(ctx context.Context, v *view) error {
+	v.AsOf = time.Now()
+	op, err := d.readOperation(ctx, v.Query.Get("id"))
+	if op.StartedAt.IsZero() && d.runs.has(op.ID) { // and waits for the database
+		op.StartedAt = v.AsOf
+	}
+	v.Live, v.Data = operation{op}.Unfinished(), struct {
+		operation
+		Messages []engine.Message
+	}{operation{op}, op.Sample}
+	return err
+}
+
+// Back is the page from which an operation was asked for.
+func (v *view) Back() string { return pageAddress(v.Query.Get("back")) }
+
+func (d *dashboard) latestOperations(ctx context.Context, v *view) ([]operation, error) {
+	all, err := shared(ctx, &d.snapshots, v, "operations", d.eng.Operations)
+	return each.Map(all, func(op engine.Operation) operation { return operation{op} }), err
+}
+
+func (d *dashboard) operations(ctx context.Context, v *view) (err error) {
+	v.Data, err = d.latestOperations(ctx, v)
+	return err
+}
+
+// addBanners tells a page of the operations that are running, and of the one that led to it.
+// The page can do without them, so errors are left out.
+func (d *dashboard) addBanners(ctx context.Context, w http.ResponseWriter, v *view) {
+	if c, err := v.request.Cookie(cookiePrefix + "outcome"); err == nil && !v.refreshing() {
+		setCookie(w, "outcome", "", -1)
+		if op, err := d.eng.Operation(ctx, c.Value); err == nil {
+			v.Outcome = &operation{op}
 		}
 	}
-	if running >= mostRunning && op.Action().Changes != "" { // a pause must always get through
-		return nil
+	if v.Live && v.Page != "operations" && v.Page != "operation" { // where a banner will go away again
+		all, _ := d.latestOperations(ctx, &view{})
+		v.Running = slices.DeleteFunc(all, func(op operation) bool { return !op.Unfinished() })
 	}
-	o.list = slices.Insert(o.list, 0, op)
-	for i := len(o.list) - 1; i >= keptOperations; i-- {
-		if o.list[i].Finished {
-			o.list = slices.Delete(o.list, i, i+1)
-		}
-	}
-	// A business key or an error's text may be personal, so neither is logged.
-	go o.run(ctx, op, o.log.With("action", name, "operation", op.ID, "queue", s.Queue, "lane", s.Lane, "table_name", s.TableName, "uid", s.UID), run)
-	return op
-}
-
-func (o *operations) run(ctx context.Context, op *operation, log *slog.Logger, run func(progress func(int)) (tally, error)) {
-	defer close(op.done)
-	log.InfoContext(ctx, "a dashboard action started")
-	result, err := func() (result tally, err error) {
-		defer func() { // net/http does not guard this goroutine
-			if p := recover(); p != nil {
-				result, err = op.Tally, fmt.Errorf("panic: %v", p)
-			}
-		}()
-		return run(func(n int) {
-			o.mu.Lock()
-			defer o.mu.Unlock()
-			op.Tally.Changed = n
-		})
-	}()
-	if err != nil {
-		log.ErrorContext(ctx, "a dashboard action stopped early", "changed", result.Changed, "error", err)
-	} else {
-		log.InfoContext(ctx, "a dashboard action finished", "changed", result.Changed)
-	}
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if op.Finished, op.Tally = true, result; err != nil {
-		op.Error = err.Error()
-	}
-}
-
-func (o *operations) all() (list []operation) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	for _, op := range o.list {
-		list = append(list, *op)
-	}
-	return list
-}
-
-func (o *operations) running() []operation {
-	return slices.DeleteFunc(o.all(), func(op operation) bool { return op.Finished })
-}
-
-func (d *dashboard) recentOperations(_ context.Context, v *view) error {
-	list, id := d.operations.all(), v.Query.Get("id")
-	// Behind a load balancer the script skips this answer, and waits for one from the right process.
-	if id != "" && !slices.ContainsFunc(list, func(op operation) bool { return op.ID == id }) {
-		v.status = http.StatusNotFound
-	}
-	v.Live, v.Data = true, struct {
-		List    []operation
-		Unknown bool
-	}{list, v.status == http.StatusNotFound}
-	return nil
-}
-
-// leaveOutcome passes a result to the next page in a cookie, since another process may serve that.
-func leaveOutcome(w http.ResponseWriter, op operation) {
-	op.Target, op.Error = "", clip(400, op.Error) // to fit
-	text, _ := json.Marshal(op)
-	setCookie(w, "outcome", base64.RawURLEncoding.EncodeToString(text), 60)
-}
-
-func takeOutcome(w http.ResponseWriter, r *http.Request) *operation {
-	c, err := r.Cookie(cookiePrefix + "outcome")
-	if err != nil {
-		return nil
-	}
-	setCookie(w, "outcome", "", -1)
-	var op operation
-	if text, err := base64.RawURLEncoding.DecodeString(c.Value); err != nil || json.Unmarshal(text, &op) != nil || op.Action() == nil {
-		return nil
-	}
-	return &op
 }

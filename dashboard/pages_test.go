@@ -32,8 +32,9 @@ func TestSearch(t *testing.T) {
 
 		rows := func(page string) int { return strings.Count(page, `<li class="message">`) }
 		for query, want := range map[string]int{
-			"q=+A123+": 1, "q=a123": 0, "q=" + uid: 1, "q=mine": 1, "q=" + strings.Repeat("k", 100): 0, "routing_key=paid": 1, "queue=ledger": 1,
-			"state=retrying": 1, "state=waiting&error=YnVzeQ": 1, "key=A123&since=2100-01-01T00:00": 0, "key=A123&until=2100-01-01T00:00:00Z": 1,
+			"q=+A123+": 1, "q=a123": 0, "q=" + uid: 1, "q=mine": 1, "q=" + strings.Repeat("k", 100): 0,
+			"routing_key=paid": 1, "queue=ledger": 1, "state=retrying": 1, "state=waiting&error=YnVzeQ": 1,
+			"key=A123&since=2100-01-01T00:00": 0, "key=A123&until=2100-01-01T00:00:00Z": 1,
 		} {
 			assert.Equal(t, want, rows(r.page("search?"+query)), query)
 		}
@@ -41,7 +42,10 @@ func TestSearch(t *testing.T) {
 		next := regexp.MustCompile(`rel="next" href="([^"]+)"`).FindStringSubmatch(first)
 		assert.Equal(t, []int{50, 10}, []int{rows(first), rows(r.page(html.UnescapeString(next[1])))})
 
-		for query, cause := range map[string]string{"queue=nobody": "there is no queue", "since=yesterday": "is not a time", "cursor=x": "Cursor", "key=%00": "NUL", "state=odd": "State"} {
+		for query, cause := range map[string]string{
+			"queue=nobody": "there is no queue", "since=yesterday": "is not a time",
+			"cursor=x": "Cursor", "key=%00": "NUL", "state=odd": "State",
+		} {
 			answer := r.get("search?" + query)
 			assert.Equal(t, http.StatusBadRequest, answer.status, query)
 			assert.Contains(t, answer.body, cause)
@@ -70,7 +74,7 @@ func TestALargeBacklogAmongManyQueues(t *testing.T) {
 		assert.Regexp(t, `queue=sms">≈[\d,]{6}<`, overview)
 		assert.Contains(t, overview, "All 22 queues")
 		assert.Contains(t, overview, "No queue is bound to “unheard”")
-		assert.Regexp(t, `class="route unconsumed dead" aria-label="unheard"`, r.page("routing"))
+		assert.Regexp(t, `class="route unconsumed dead"\s+aria-label="unheard"`, r.page("routing"))
 		assert.Contains(t, r.page("sample?routing_key=unheard"), "sample of it")
 		assert.Equal(t, 11, strings.Count(r.page("queues?filter=IDLE1"), `scope="row"`))
 	}, testdb.SQLite)
@@ -92,7 +96,8 @@ func TestMountsAndLanguages(t *testing.T) {
 
 		r.header = http.Header{"Role": {"reader"}, "Accept-Language": {"fr, en;q=0.5, zh-CN;q=0.9"}}
 		assert.Contains(t, r.page("dead"), "没有死信。")
-		assert.Contains(t, r.send(http.MethodPost, r.url+"prefer", url.Values{"language": {"en"}, "back": {"dead"}}).body, "No dead letters.")
+		choice := url.Values{"language": {"en"}, "back": {"dead"}}
+		assert.Contains(t, r.send(http.MethodPost, r.url+"prefer", choice).body, "No dead letters.")
 	}, testdb.SQLite)
 }
 
@@ -101,7 +106,8 @@ func TestTilesCountUnroutedMessages(t *testing.T) {
 		r := newRig(t, db)
 		r.publish("paid", "", "")
 		r.publish("unheard", "", "")
-		require.NoError(t, r.db.Exec("UPDATE ack_message SET due_at = due_at - ? WHERE table_name = 'unheard'", (3*time.Hour).Microseconds()).Error)
+		require.NoError(t, r.db.Exec("UPDATE ack_message SET due_at = due_at - ? WHERE table_name = 'unheard'",
+			(3*time.Hour).Microseconds()).Error)
 		assert.Regexp(t, `(?s)<span>Due</span><b>2</b>.*<span>Oldest due</span><b>3 h</b>`, r.page(""))
 	}, testdb.SQLite)
 }

@@ -44,7 +44,8 @@ type rig struct {
 
 // byHeader grants what the request's Role header asks for.
 func byHeader(r *http.Request) dashboard.Access {
-	return map[string]dashboard.Access{"reader": dashboard.ReadOnly, "writer": dashboard.ReadWrite, "odd": 7}[r.Header.Get("Role")]
+	roles := map[string]dashboard.Access{"reader": dashboard.ReadOnly, "writer": dashboard.ReadWrite, "odd": 7}
+	return roles[r.Header.Get("Role")]
 }
 
 // obey does what the body says.
@@ -63,11 +64,13 @@ func newRig(t *testing.T, db testdb.DB, more ...handlers.Handler) *rig {
 	r := &rig{t: t, db: db.Open(t), header: http.Header{"Role": {"writer"}}}
 	var err error
 	r.Engine, err = engine.New(r.db, engine.Config{
-		Logger: quiet, Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey}}, Lanes: []engine.Lane{{Name: "billing"}},
+		Logger: quiet, Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey}},
+		Lanes: []engine.Lane{{Name: "billing"}},
 	})
 	require.NoError(t, err)
 	require.NoError(t, r.Migrate(t.Context()))
-	require.NoError(t, r.Register(append(more, handlers.Raw("ledger", "paid", obey), handlers.Raw("sms", "text", obey))...))
+	more = append(more, handlers.Raw("ledger", "paid", obey), handlers.Raw("sms", "text", obey))
+	require.NoError(t, r.Register(more...))
 	r.run()
 	r.serve()
 	return r
@@ -141,7 +144,9 @@ func (r *rig) post(form url.Values) response {
 
 func (r *rig) awaitPage(address, text string) {
 	r.t.Helper()
-	require.EventuallyWithT(r.t, func(c *assert.CollectT) { assert.Contains(c, r.get(address).body, text) }, patience, 50*time.Millisecond)
+	require.EventuallyWithT(r.t, func(c *assert.CollectT) {
+		assert.Contains(c, r.get(address).body, text)
+	}, patience, 50*time.Millisecond)
 }
 
 var (
@@ -150,8 +155,8 @@ var (
 	linkPattern  = regexp.MustCompile(`(?:href|src)="([^"#][^"]*)"`)
 )
 
-// press submits the page's first form for an action.
-func (r *rig) press(page, action string) string {
+// formFor returns the fields of the page's first form for an action, or of its confirmation if that is empty.
+func (r *rig) formFor(page, action string) url.Values {
 	r.t.Helper()
 	for _, form := range formPattern.FindAllString(page, -1) {
 		fields := url.Values{}
@@ -159,19 +164,24 @@ func (r *rig) press(page, action string) string {
 			fields.Set(field[1], html.UnescapeString(field[2]))
 		}
 		if fields.Get("action") == action {
-			answer := r.post(fields)
-			require.Equal(r.t, http.StatusOK, answer.status, answer.body)
-			return answer.body
+			return fields
 		}
 	}
 	require.Fail(r.t, "no button for "+action, page)
-	return ""
+	return nil
 }
 
-// expect waits for the result of an action, which a slow machine moves to the list of operations.
+func (r *rig) press(page, action string) string {
+	r.t.Helper()
+	answer := r.post(r.formFor(page, action))
+	require.Equal(r.t, http.StatusOK, answer.status, answer.body)
+	return answer.body
+}
+
+// expect waits for the result of an action, which a slow machine moves to the operation's page.
 func (r *rig) expect(page, result string) {
 	r.t.Helper()
-	if strings.Contains(page, `id="operations"`) {
+	if strings.Contains(page, `id="result"`) {
 		r.awaitPage("operations", result)
 		return
 	}
@@ -180,9 +190,15 @@ func (r *rig) expect(page, result string) {
 
 func (r *rig) confirm(page, action, result string) {
 	r.t.Helper()
-	r.expect(r.press(r.press(page, action), action), result)
+	r.expect(r.press(r.press(page, action), ""), result)
 }
 
-func confirmed(action, selection string) url.Values {
-	return url.Values{"action": {action}, "selection": {selection}, "confirmed": {"yes"}}
+func request(action, selection string) url.Values {
+	return url.Values{"action": {action}, "selection": {selection}}
+}
+
+// confirmation asks for an action, and returns the form that would confirm it.
+func (r *rig) confirmation(action, selection string) url.Values {
+	r.t.Helper()
+	return r.formFor(r.post(request(action, selection)).body, "")
 }

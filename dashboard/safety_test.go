@@ -23,23 +23,29 @@ func TestOnlyAnAuthorisedWriterOnTheSameSiteChangesAnything(t *testing.T) {
 		require.ErrorContains(t, err, "Config.Authorize")
 		uid := r.publish("paid", "A1", "reject secret")
 		r.run()
-		discard := confirmed("discard", "queue=ledger")
+		discard := r.confirmation("discard", "queue=ledger")
 
 		for _, role := range []string{"", "odd"} {
 			r.header.Set("Role", role)
-			for _, answer := range []response{r.get(""), r.get("dead"), r.get("app.js"), r.get("nowhere"), r.post(discard)} {
+			for _, answer := range []response{
+				r.get(""), r.get("dead"), r.get("app.js"), r.get("nowhere"), r.post(discard),
+			} {
 				assert.Equal(t, http.StatusForbidden, answer.status)
 				assert.NotContains(t, answer.body, "secret")
 			}
 		}
 
 		r.header.Set("Role", "reader")
-		for _, address := range []string{"dead", "blocked", "system", "queue?name=ledger", "search?state=dead", "message?uid=" + uid} {
+		for _, address := range []string{
+			"dead", "blocked", "system", "queue?name=ledger", "search?state=dead", "message?uid=" + uid,
+		} {
 			assert.NotContains(t, r.page(address), `action="act"`)
 		}
 		assert.Equal(t, http.StatusForbidden, r.post(discard).status)
 
-		for name, value := range map[string]string{"Sec-Fetch-Site": "same-site", "Origin": "https://elsewhere.example"} {
+		for name, value := range map[string]string{
+			"Sec-Fetch-Site": "same-site", "Origin": "https://elsewhere.example",
+		} {
 			r.header = http.Header{"Role": {"writer"}, name: {value}}
 			assert.Contains(t, r.post(discard).body, "came from another site")
 		}
@@ -47,11 +53,15 @@ func TestOnlyAnAuthorisedWriterOnTheSameSiteChangesAnything(t *testing.T) {
 		r.header = http.Header{"Role": {"writer"}, "Sec-Fetch-Site": {"same-origin"}}
 		r.get("act?" + discard.Encode())
 		assert.Equal(t, http.StatusMethodNotAllowed, r.send(http.MethodPut, r.url+"dead", discard).status)
-		assert.Contains(t, r.post(url.Values{"action": {"discard"}, "selection": {"queue=ledger"}}).body, "cannot be undone")
-		for _, selection := range []string{"", "key=", "queue=ledger&id=x", "queue=ledger&id=", "queue=ledger&until=soon", "queue=ledger&error=*", "queue=ledger&key=%zz", "all=1&lane=retry", "all=1&state=done"} {
-			assert.Equal(t, http.StatusBadRequest, r.post(confirmed("discard", selection)).status, selection)
+		assert.Contains(t, r.post(request("discard", "queue=ledger")).body, "cannot be undone")
+		for _, selection := range []string{
+			"", "key=", "queue=ledger&id=x", "queue=ledger&id=", "queue=ledger&until=soon", "queue=ledger&error=*",
+			"queue=ledger&key=%zz", "all=1&lane=retry", "all=1&state=done",
+		} {
+			assert.Equal(t, http.StatusBadRequest, r.post(request("discard", selection)).status, selection)
 		}
-		assert.Equal(t, http.StatusBadRequest, r.post(confirmed("erase", "key=A1")).status)
+		assert.Equal(t, http.StatusBadRequest, r.post(request("erase", "key=A1")).status)
+		assert.Equal(t, http.StatusBadRequest, r.post(request("purge", "key=A1")).status)
 		require.Equal(t, 1, r.count(engine.Dead))
 
 		discard.Set("back", "../../elsewhere")
@@ -67,7 +77,8 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db, handlers.Raw(odd, odd, obey))
 		for _, tableName := range []string{odd, "paid", "paid", odd + "2"} {
-			r.publish(tableName, odd, "reject "+odd+"\n"+odd, engine.WithUID(odd), engine.WithRemark(odd), engine.WithHeaders(map[string]string{odd: odd}))
+			r.publish(tableName, odd, "reject "+odd+"\n"+odd,
+				engine.WithUID(odd), engine.WithRemark(odd), engine.WithHeaders(map[string]string{odd: odd}))
 		}
 		r.publish("text", odd, "later "+odd)
 		r.run()
@@ -82,8 +93,9 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 			require.NotRegexp(t, `^(/|\.\.|\w+:)`, address)
 			answer := r.get(strings.TrimPrefix(address, "./"))
 			require.Equal(t, http.StatusOK, answer.status, address)
-			assert.Regexp(t, `^default-src 'none'; .*frame-ancestors 'none'`, answer.header.Get("Content-Security-Policy"))
-			assert.NotContains(t, answer.header.Get("Content-Security-Policy"), "unsafe")
+			policy := answer.header.Get("Content-Security-Policy")
+			assert.Regexp(t, `^default-src 'none'; .*frame-ancestors 'none'`, policy)
+			assert.NotContains(t, policy, "unsafe")
 			assert.Equal(t, "nosniff", answer.header.Get("X-Content-Type-Options"))
 			if !strings.HasPrefix(answer.header.Get("Content-Type"), "text/html") {
 				continue
@@ -103,6 +115,6 @@ func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 
 		question := r.press(r.page("search?state=dead&queue="+url.QueryEscape(odd)), "replay")
 		assert.NotContains(t, question, "<xss")
-		r.expect(r.press(question, "replay"), "Dead letters replayed: 1.")
+		r.expect(r.press(question, ""), "Dead letters replayed: 1.")
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -21,8 +22,12 @@ const (
 )
 
 var (
-	waitingStates  = []engine.State{engine.Waiting, engine.Due, engine.Running, engine.Scheduled, engine.Retrying, engine.Blocked}
-	finishedStates = []engine.State{engine.Finished, engine.Done, engine.Duplicate, engine.Dead, engine.Expired, engine.Cancelled, engine.Discarded}
+	waitingStates = []engine.State{
+		engine.Waiting, engine.Due, engine.Running, engine.Scheduled, engine.Retrying, engine.Blocked,
+	}
+	finishedStates = []engine.State{
+		engine.Finished, engine.Done, engine.Duplicate, engine.Dead, engine.Expired, engine.Cancelled, engine.Discarded,
+	}
 )
 
 // results is a page of messages, and the search that found them.
@@ -33,10 +38,8 @@ type results struct {
 
 // Changeable reports whether a button for all that match would have anything to change.
 func (r results) Changeable() bool {
-	if r.Search.State == engine.Retrying { // a retry leaves those that have only snoozed
-		return r.Next != "" || slices.ContainsFunc(r.Messages, func(m engine.Message) bool { return m.Attempts > 0 })
-	}
-	return len(r.Messages) > 0 && (r.Search.State == engine.Dead || r.Search.State == engine.Waiting)
+	states := []engine.State{engine.Dead, engine.Waiting, engine.Retrying}
+	return len(r.Messages) > 0 && slices.Contains(states, r.Search.State)
 }
 
 // firstFound returns the results of the first search that has any, or else the first one's.
@@ -65,6 +68,7 @@ func readings(s engine.Search, text string) []engine.Search {
 }
 
 func (d *dashboard) search(ctx context.Context, v *view) error {
+	v.AsOf = time.Now()
 	var found results
 	s, err := parseSelection(v.Query)
 	if s.Limit = pageSize; err == nil {
@@ -122,14 +126,17 @@ func (d *dashboard) message(ctx context.Context, v *view) error {
 	var t trace
 	var err error
 	if v.refreshing() {
-		t, err = shared(ctx, &d.snapshots, v, link("message", "uid", s.UID, "key", s.Key, "whole", v.Query.Get("whole")), read)
+		name := link("message", "uid", s.UID, "key", s.Key, "whole", v.Query.Get("whole"))
+		t, err = shared(ctx, &d.snapshots, v, name, read)
 	} else {
+		v.AsOf = time.Now()
 		t, err = read(ctx)
 	}
 	if err == nil && len(t.Messages) == 0 {
 		return refusal{http.StatusNotFound, "There is no such message. It may have been purged.", s.UID}
 	}
-	v.Data, v.Live = t, !whole && slices.ContainsFunc(t.Messages, func(m engine.Message) bool { return m.FinishedAt.IsZero() })
+	waits := slices.ContainsFunc(t.Messages, func(m engine.Message) bool { return m.FinishedAt.IsZero() })
+	v.Data, v.Live = t, waits && !whole
 	return err
 }
 

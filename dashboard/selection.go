@@ -25,7 +25,8 @@ type selection struct {
 // parseSelection refuses a value that it cannot read, since ignoring it would select more.
 func parseSelection(values url.Values) (s selection, err error) {
 	s = selection{Lane: values.Get("lane"), All: values.Get("all") != "", Search: engine.Search{
-		Queue: values.Get("queue"), TableName: values.Get("routing_key"), UID: values.Get("uid"), Key: values.Get("key"),
+		Queue: values.Get("queue"), TableName: values.Get("routing_key"),
+		UID: values.Get("uid"), Key: values.Get("key"),
 		State: engine.State(values.Get("state")), Cursor: values.Get("cursor"),
 	}}
 	text, err := base64.RawURLEncoding.DecodeString(values.Get("error"))
@@ -49,7 +50,8 @@ func parseTime(text string) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.Parse(layout, text); err == nil && t.After(time.Time{}) && t.UTC().Year() <= 9999 { // as encode can write it
+		t, err := time.Parse(layout, text)
+		if err == nil && t.After(time.Time{}) && t.UTC().Year() <= 9999 { // as encode can write it
 			return t.UTC(), nil
 		}
 	}
@@ -58,7 +60,8 @@ func parseTime(text string) (time.Time, error) {
 
 // encode is the reverse of parseSelection, for the fields that an action uses.
 func (s selection) encode() string {
-	values := valuesOf([]string{"lane", s.Lane, "queue", s.Queue, "routing_key", s.TableName, "uid", s.UID, "key", s.Key, "error", errorID(s.Error)})
+	values := valuesOf([]string{"lane", s.Lane, "queue", s.Queue, "routing_key", s.TableName,
+		"uid", s.UID, "key", s.Key, "error", errorID(s.Error)})
 	for name, t := range map[string]time.Time{"since": s.Since, "until": s.Until} {
 		if !t.IsZero() {
 			values.Set(name, instant(t))
@@ -73,9 +76,9 @@ func (s selection) encode() string {
 	return values.Encode()
 }
 
-func (s selection) filter(progress func(int)) engine.Filter {
+func (s selection) filter() engine.Filter {
 	f := engine.Filter{Queue: s.Queue, TableName: s.TableName, UID: s.UID, Key: s.Key, Error: s.Error,
-		Since: s.Since, Until: s.Until, All: s.All, Progress: progress}
+		Since: s.Since, Until: s.Until, All: s.All}
 	if s.ID != 0 {
 		f.IDs = []int64{s.ID}
 	}

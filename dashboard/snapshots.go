@@ -9,12 +9,14 @@ import (
 )
 
 const (
-	// A snapshot lasts for this many times the cost of all that are watched, so that together
-	// they keep one connection busy for at most a fortieth of the time.
-	restFactor   = 40
-	shortestLife = 2 * time.Second
+	// Within these bounds, a snapshot lasts for this many times the cost of all that are watched, so that together
+	// they keep one connection busy for a fortieth of the time.
+	restFactor                = 40
+	shortestLife, longestLife = 2 * time.Second, 30 * time.Second
 	// A failure is tried again after this long at the latest, however long it took.
-	longestFailure = 30 * time.Second
+	longestFailure = 10 * time.Second
+	// A page does not call older data live.
+	liveFor = 10 * time.Second
 	// Open pages ask every two seconds, so nobody is watching a snapshot that is idle for this long.
 	watchedFor = 10 * time.Second
 )
@@ -30,12 +32,15 @@ type snapshot struct {
 	value any
 	err   error
 
-	asked, taken time.Time // taken is zero during the read
-	cost         time.Duration
+	asked, began, ended time.Time // ended is zero during the read
+	// cost is the shorter of this read and the one before, since a single slow one may only have met a hang.
+	took, cost time.Duration
 }
 
 // shared returns the named snapshot, which the caller must not change, and makes the view live.
-func shared[T any](ctx context.Context, s *snapshots, v *view, name string, read func(context.Context) (T, error)) (value T, err error) {
+func shared[T any](
+	ctx context.Context, s *snapshots, v *view, name string, read func(context.Context) (T, error),
+) (value T, err error) {
 	snap, isNew := s.get(name)
 	if isNew {
 		s.take(ctx, snap, func(ctx context.Context) (any, error) { return read(ctx) })
@@ -43,8 +48,8 @@ func shared[T any](ctx context.Context, s *snapshots, v *view, name string, read
 	if <-snap.ready; snap.err != nil {
 		return value, outage(snap.err)
 	}
-	if v.Live = true; v.AsOf.IsZero() || snap.taken.Before(v.AsOf) {
-		v.AsOf = snap.taken
+	if v.Live = true; v.AsOf.IsZero() || snap.began.Before(v.AsOf) {
+		v.AsOf = snap.began
 	}
 	return snap.value.(T), nil
 }
@@ -59,9 +64,9 @@ func (s *snapshots) get(name string) (snap *snapshot, isNew bool) {
 		}
 	}
 	maps.DeleteFunc(s.byName, func(_ string, old *snapshot) bool { return !old.watched(now) && s.stale(old, now) })
-	snap = &snapshot{ready: make(chan struct{}), asked: now}
-	if last != nil && last.err == nil {
-		snap.cost = last.cost // until it is known
+	snap = &snapshot{ready: make(chan struct{}), asked: now, began: now}
+	if last != nil {
+		snap.took, snap.cost = last.took, last.cost // until they are known
 	}
 	if s.byName == nil {
 		s.byName = map[string]*snapshot{}
@@ -74,11 +79,12 @@ func (s *snapshots) get(name string) (snap *snapshot, isNew bool) {
 func (s *snapshots) take(ctx context.Context, snap *snapshot, read func(context.Context) (any, error)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
 	defer cancel()
-	start, err := time.Now(), errors.New("the read panicked")
+	err := errors.New("the read panicked")
 	defer func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		snap.taken, snap.cost, snap.err = time.Now(), time.Since(start), err
+		took := time.Since(snap.began)
+		snap.ended, snap.took, snap.cost, snap.err = time.Now(), took, min(took, snap.took), err
 		close(snap.ready)
 	}()
 	snap.value, err = read(ctx)
@@ -87,8 +93,8 @@ func (s *snapshots) take(ctx context.Context, snap *snapshot, read func(context.
 func (snap *snapshot) watched(now time.Time) bool { return now.Sub(snap.asked) < watchedFor }
 
 func (s *snapshots) stale(snap *snapshot, now time.Time) bool {
-	age := now.Sub(snap.taken)
-	if snap.taken.IsZero() || age < shortestLife {
+	age := now.Sub(snap.ended)
+	if snap.ended.IsZero() || age < shortestLife {
 		return false
 	}
 	if snap.err != nil {
@@ -100,7 +106,7 @@ func (s *snapshots) stale(snap *snapshot, now time.Time) bool {
 			cost += other.cost
 		}
 	}
-	return age >= restFactor*cost
+	return age >= min(restFactor*cost, longestLife)
 }
 
 // forget makes the next pages show what an action changed.

@@ -30,7 +30,8 @@ func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) >
 
 // urgency is coarse, so that rows keep their places while counts change.
 func (q queueRow) urgency() int {
-	return slices.Index([]bool{q.Stalled, q.Paused, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true}, true)
+	troubles := []bool{q.Stalled, q.Paused, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true}
+	return slices.Index(troubles, true)
 }
 
 // queueRows puts the queues that need attention first.
@@ -116,7 +117,8 @@ func mentions(text string, names ...string) bool {
 
 func (d *dashboard) queues(ctx context.Context, v *view) error {
 	stats, err := d.stats(ctx, v)
-	v.Data = slices.DeleteFunc(queueRows(stats), func(q queueRow) bool { return !mentions(v.Query.Get("filter"), q.Name) })
+	filter := v.Query.Get("filter")
+	v.Data = slices.DeleteFunc(queueRows(stats), func(q queueRow) bool { return !mentions(filter, q.Name) })
 	return err
 }
 
@@ -162,18 +164,5 @@ func (d *dashboard) blocked(ctx context.Context, v *view) error {
 		Keys []engine.BlockedKey
 		Cut  bool
 	}{keys[:min(len(keys), most)], len(keys) > most}
-	return err
-}
-
-type deadLetters struct {
-	Groups []engine.ErrorGroup
-	More   bool
-}
-
-func (d *dashboard) dead(ctx context.Context, v *view) (err error) {
-	v.Data, err = shared(ctx, &d.snapshots, v, "dead", func(ctx context.Context) (dead deadLetters, err error) {
-		dead.Groups, dead.More, err = d.eng.ErrorGroups(ctx)
-		return dead, err
-	})
 	return err
 }

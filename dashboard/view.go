@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"html/template"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"path"
@@ -52,11 +53,13 @@ func serveAsset(w http.ResponseWriter, r *http.Request, name string) {
 // templates holds each page in each language, by "language/page.html".
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	all := map[string]*template.Template{}
-	files, _ := templateFiles.ReadDir("templates")
+	files, _ := fs.Glob(templateFiles, "templates/*.html")
 	for _, l := range []language{english, chinese} {
-		shared := template.Must(template.New("layout.html").Funcs(l.functions()).ParseFS(templateFiles, "templates/layout.html", "templates/parts.html"))
+		shared := template.New("layout.html").Funcs(l.functions())
+		template.Must(shared.ParseFS(templateFiles, "templates/layout.html", "templates/parts/*.html"))
 		for _, file := range files {
-			all[path.Join(string(l), file.Name())] = template.Must(template.Must(shared.Clone()).ParseFS(templateFiles, "templates/"+file.Name()))
+			page := template.Must(template.Must(shared.Clone()).ParseFS(templateFiles, file))
+			all[path.Join(string(l), path.Base(file))] = page
 		}
 	}
 	return all
@@ -75,7 +78,7 @@ type view struct {
 	Writable bool
 
 	Live    bool       // the script keeps it up to date
-	AsOf    time.Time  // of the oldest snapshot that it shows
+	AsOf    time.Time  // when the reading of its oldest data began
 	Outcome *operation // of the action that led here
 	Running []operation
 	Data    any // the page's own type
@@ -89,6 +92,15 @@ func newView(r *http.Request, name string, access Access) *view {
 
 // refreshing reports whether the script sent the request, and not a person.
 func (v *view) refreshing() bool { return v.request.Header.Get("Acktable-Refresh") != "" }
+
+// LiveFor is for how many more milliseconds the page's data counts as current. The script counts them down,
+// since the browser's clock may differ.
+func (v *view) LiveFor() int64 {
+	if v.AsOf.IsZero() {
+		return 0
+	}
+	return max(liveFor-time.Since(v.AsOf), 0).Milliseconds()
+}
 
 func (v *view) fail(r refusal) {
 	v.Page, v.status, v.Data, v.AsOf = "error", r.Status, r, time.Time{}

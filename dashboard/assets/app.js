@@ -4,7 +4,8 @@
 const refreshEvery = 2000;
 const main = document.getElementById("main");
 const stale = document.getElementById("stale");
-let paused = false;
+let paused = false, missed = 0;
+let liveUntil = Date.now() + Number(main.dataset.liveFor);
 
 // localTime is like 2030-01-31 15:04:05, in the browser's zone.
 function localTime(instant) {
@@ -18,14 +19,17 @@ function localise(root) {
     time.textContent = localTime(time.dateTime).slice("clock" in time.dataset ? 11 : 0);
   }
   for (const title of root.querySelectorAll("[data-at]")) title.prepend(localTime(title.dataset.at) + "  ");
-  for (const zone of root.querySelectorAll("[data-zone]")) zone.textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  for (const zone of root.querySelectorAll("[data-zone]")) {
+    zone.textContent = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  }
   for (const input of root.querySelectorAll("[type=datetime-local]")) {
     if (input.defaultValue) input.defaultValue = localTime(input.defaultValue + "Z").replace(" ", "T");
   }
 }
 
 async function load(address) {
-  const response = await fetch(address, { headers: { "Acktable-Refresh": "1" }, signal: AbortSignal.timeout(30000) });
+  const headers = { "Acktable-Refresh": "1" };
+  const response = await fetch(address, { headers, signal: AbortSignal.timeout(30000) });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   localise(page);
   return { page, status: response.status };
@@ -35,7 +39,9 @@ async function load(address) {
 // A form that would do something else is replaced, so that a key press cannot land on it.
 function morph(old, fresh) {
   if (old.isEqualNode(fresh)) return;
-  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.method === "post") return old.replaceWith(fresh);
+  if (old.nodeName !== fresh.nodeName || old.nodeType !== Node.ELEMENT_NODE || old.method === "post") {
+    return old.replaceWith(fresh);
+  }
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
@@ -47,9 +53,18 @@ function morph(old, fresh) {
   had.slice(wanted.length).forEach((node) => node.remove());
 }
 
-const wantsRefresh = () => "live" in main.dataset && !document.hidden && !paused && getSelection().type !== "Range";
+const selecting = () => getSelection().type === "Range";
+const wantsRefresh = () => "live" in main.dataset && !document.hidden && !paused && !selecting();
 
-let missed = 0;
+// showFreshness goes by the age of the data, so no cause of its being old can be overlooked.
+function showFreshness() {
+  const live = "live" in main.dataset, old = live && (missed >= 2 || Date.now() >= liveUntil);
+  const root = document.documentElement;
+  root.dataset.updates = paused ? "off" : selecting() ? "held" : old ? "late" : "live";
+  root.toggleAttribute("data-old", old);
+  stale.hidden = !live || missed < 2;
+}
+
 async function refresh() {
   if (wantsRefresh()) {
     try {
@@ -58,20 +73,33 @@ async function refresh() {
       if (wantsRefresh()) {
         morph(main, page.getElementById("main"));
         document.title = page.title;
+        liveUntil = Date.now() + Number(main.dataset.liveFor);
       }
       missed = 0;
     } catch {
       missed++;
     }
-    stale.hidden = missed < 2;
+    showFreshness();
   }
   setTimeout(refresh, refreshEvery);
 }
 
 document.addEventListener("click", (event) => {
-  if (event.target.id !== "live") return;
+  if (!event.target.closest("#live")) return;
   paused = !paused;
-  event.target.setAttribute("aria-pressed", !paused);
+  document.getElementById("live").setAttribute("aria-pressed", !paused);
+  showFreshness();
+});
+
+// A page that Back brings out of the browser's cache may show a question that has been answered.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+// The second half of a double click would ask again, and hide the answer to the first.
+const submitted = new WeakMap();
+document.addEventListener("submit", (event) => {
+  if (!event.target.querySelector("[data-action]")) return;
+  if (event.timeStamp - submitted.get(event.target) < 3000) event.preventDefault();
+  else submitted.set(event.target, event.timeStamp);
 });
 
 document.addEventListener("keydown", (event) => {
@@ -95,4 +123,6 @@ document.addEventListener("formdata", ({ target, formData }) => {
 
 localise(document);
 document.documentElement.classList.add("scripted");
+for (const change of ["selectionchange", "visibilitychange"]) document.addEventListener(change, showFreshness);
+setInterval(showFreshness, 500);
 setTimeout(refresh, refreshEvery);
