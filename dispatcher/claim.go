@@ -25,11 +25,12 @@ type round struct {
 // pick is rows of one stream that are wanted for one consumer.
 type pick struct {
 	*move.Pick
-	consumer *consumer
-	stream   *stream
-	from     tables.Position // the cursor before them
-	dry      bool            // the scan reached the end of the stream
-	limited  bool
+	consumer  *consumer
+	stream    *stream
+	from      tables.Position // the cursor before them
+	dry       bool            // the scan reached the end of the stream
+	announced bool            // by this process
+	limited   bool
 }
 
 // claim picks rows for the consumers that have room, longest unserved first, and claims them in one
@@ -62,7 +63,9 @@ func (p *poller) claim(ctx context.Context) (bool, error) {
 		p.d.tell((*scheduler).rewriteClaim) // it may have landed
 		return false, err
 	}
-	p.others = r.Others
+	if p.others = r.Others; !p.d.cfg.Manual {
+		p.streams.rivals = r.Others.Nodes
+	}
 	p.admit(r)
 	return len(r.picks) > 0, nil
 }
@@ -79,18 +82,19 @@ func (p *poller) pick(ctx context.Context, r *round, c *consumer, streams []*str
 		if limit == 0 || isSuspect(s.Crashes) && r.suspect {
 			continue
 		}
-		find, from, n := p.scan, s.cursor, 0
+		find, from, announced, n := p.scan, s.cursor, s.announced, 0
 		if s.ordered {
 			find = p.sequence
 		}
 		found, err := find(ctx, r, c, s, limit)
-		if err != nil {
+		if s.announced = false; err != nil {
 			return err
 		}
 		for _, one := range found {
 			n += len(one.Rows)
 			dry := !s.ordered && len(one.Rows) < limit
-			r.Picks, r.picks = append(r.Picks, one), append(r.picks, pick{one, c, s, from, dry, want.limited})
+			r.Picks = append(r.Picks, one)
+			r.picks = append(r.picks, pick{one, c, s, from, dry, announced, want.limited})
 		}
 		r.rows += n
 		r.promised[c.pool] += min(n, want.startable)
@@ -119,7 +123,9 @@ func (p *poller) scan(ctx context.Context, r *round, c *consumer, s *stream, lim
 		p.d.ask(func(s *scheduler) {
 			rows = slices.DeleteFunc(rows, func(at tables.Position) bool { return s.holds(at.ID) })
 		})
-		if len(rows) > 0 && p.others.Nodes > 0 && !r.readOthers {
+		unheld := len(rows)
+		own := unheld == 1 && s.announced // what this process has just published
+		if unheld > 0 && !own && p.others.Nodes > 0 && !r.readOthers {
 			if p.others, err = move.Others(ctx, p.d.conns.claim, r.Node); err != nil {
 				return nil, err
 			}
@@ -130,6 +136,7 @@ func (p *poller) scan(ctx context.Context, r *round, c *consumer, s *stream, lim
 			rows, end, s.ready = rows[:need], rows[need-1], true
 		}
 		free, s.cursor = append(free, rows...), end
+		s.taken = len(free) == 0 && (s.taken || unheld > 0)
 	}
 	if len(free) == 0 {
 		return nil, nil
@@ -157,6 +164,8 @@ func (p *poller) admit(r *round) {
 		}
 		if len(pick.Got) > 0 {
 			pick.consumer.served = p.rounds
+		} else if !pick.Cut && !pick.Unbound && !pick.Ordered && r.Changed == 0 && p.streams.rivals > 0 {
+			p.streams.lost(pick.stream, now)
 		}
 		p.streams.claimed(pick, now, !p.d.cfg.Manual)
 	}

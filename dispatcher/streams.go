@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ type streams struct {
 
 	all           map[tables.Stream]*stream
 	timers        map[int]*pollTimer // by the poller's ack
+	rivals        int                // other nodes
 	looks, asides pace
 	draining      time.Duration // the longest interval of the pollers with a backlog since the last look aside
 }
@@ -47,6 +49,12 @@ type stream struct {
 	restUntil time.Time               // zero unless it rests
 	ordered   bool                    // its routing key has an ordered queue, so it is sequenced and not scanned
 	window    int                     // rows for the next sequencing, if more than usual
+
+	// These spare the database when many nodes are after the same rows. An announcement overrides them.
+	announced bool          // since the last scan
+	taken     bool          // the last scan found only what other nodes hold, so looks keep the cursor for a while
+	backoff   time.Duration // it grows with each claim that other nodes win
+	notBefore time.Time
 
 	// The cursor is only a hint, which spares a scan the rows deleted under an old snapshot.
 	cursor  tables.Position
@@ -105,19 +113,28 @@ func (ss *streams) announce(key tables.Stream, now time.Time) bool {
 	if s == nil || !s.restUntil.IsZero() {
 		return s == nil
 	}
-	s.ready = true
+	s.ready, s.announced, s.taken, s.notBefore = true, true, false, time.Time{}
 	s.timer.hurry(now)
 	return true
 }
 
-// endRests ends those that are over.
+// endRests ends the rests and back-offs that are over.
 func (ss *streams) endRests(now time.Time) {
 	for _, s := range ss.all {
 		if !s.restUntil.IsZero() && !now.Before(s.restUntil) {
 			s.restUntil = time.Time{}
 			s.timer.hurry(now)
 		}
+		if !now.Before(s.notBefore) {
+			s.notBefore = time.Time{}
+		}
 	}
+}
+
+// stagger is how seldom this node may do something to a stream, if all nodes together are still to do it a few times
+// in each poll interval.
+func (ss *streams) stagger(s *stream) time.Duration {
+	return min(min(s.timer.interval, rewindEvery)*time.Duration(ss.rivals)/3, rewindEvery)
 }
 
 // wakeAt is when there is next something to do, or zero if nothing is planned.
@@ -129,7 +146,7 @@ func (ss *streams) wakeAt() (at time.Time) {
 		at = ss.looks.next
 	}
 	for _, s := range ss.all {
-		at = earlier(at, s.restUntil)
+		at = earlier(at, earlier(s.restUntil, s.notBefore))
 	}
 	return at
 }
@@ -185,8 +202,9 @@ func (ss *streams) found(l look, heads []tables.Head, start, end time.Time) {
 		if s == nil || !slices.Contains(l.pollers, head.Poller) {
 			continue
 		}
-		if !s.ready || !s.restUntil.IsZero() || start.Sub(s.rewound) > rewindEvery {
-			s.cursor, s.rewound = tables.Before(head.DueAt), start
+		age, idle := start.Sub(s.rewound), !s.ready || !s.restUntil.IsZero()
+		if age > rewindEvery || idle && (!s.taken || age >= ss.stagger(s)) {
+			s.cursor, s.rewound, s.taken = tables.Before(head.DueAt), start, false
 		}
 		s.ready = true
 	}
@@ -198,7 +216,7 @@ func (ss *streams) offers(now time.Time) map[*consumer][]*stream {
 	offers := map[*consumer][]*stream{}
 	for _, s := range ss.all {
 		for _, c := range s.consumers {
-			if s.ready && s.restUntil.IsZero() && now.Sub(s.unbound[c]) > recheckBinding {
+			if s.ready && s.restUntil.IsZero() && s.notBefore.IsZero() && now.Sub(s.unbound[c]) > recheckBinding {
 				offers[c] = append(offers[c], s)
 			}
 		}
@@ -235,8 +253,18 @@ func (ss *streams) claimed(p pick, now time.Time, mayRest bool) {
 	switch {
 	case len(p.Got) == 0:
 	case s.ready && !p.dry:
-		ss.draining = max(ss.draining, s.timer.interval)
+		ss.draining, s.backoff = max(ss.draining, s.timer.interval), s.backoff/2
 	default:
 		s.timer.hurry(now)
+		if !p.announced {
+			s.backoff /= 2
+		}
 	}
+}
+
+// lost takes in that other nodes got all the rows of a pick. They have room and are at work on the stream, so it
+// costs its messages little if this node stays away, for longer each time.
+func (ss *streams) lost(s *stream, now time.Time) {
+	s.backoff = min(max(4*s.backoff, 4*rest), ss.stagger(s))
+	s.notBefore, s.timer.repoll = now.Add(s.backoff/2+rand.N(s.backoff/2+1)), 0
 }

@@ -84,3 +84,37 @@ func TestStreamsAreOfferedByPriorityCrashesAndAge(t *testing.T) {
 		require.Equal(t, head.Stream, offered[i].Stream)
 	}
 }
+
+func TestNodeThatLosesRacesBacksOffUntilItPublishes(t *testing.T) {
+	for rivals, longest := range map[int]time.Duration{1: time.Second / 3, 29: time.Second} {
+		ss, c := testStreams()
+		key := tables.Stream{TableName: "a"}
+		ss.rivals = rivals
+		ss.announce(key, epoch)
+		s := ss.get(key)
+		ss.lost(s, epoch)
+		require.LessOrEqual(t, s.notBefore.Sub(epoch), 4*rest)
+		for range 5 {
+			ss.lost(s, epoch)
+		}
+		require.WithinRange(t, s.notBefore, epoch.Add(longest/2), epoch.Add(longest))
+		require.Empty(t, ss.offers(epoch))
+		ss.announce(key, epoch)
+		require.Len(t, ss.offers(epoch)[c], 1)
+	}
+}
+
+func TestRowsThatOthersHoldAreNotReadAtEachLook(t *testing.T) {
+	ss, _ := testStreams()
+	head := tables.Head{Stream: tables.Stream{TableName: "a"}, DueAt: 1}
+	ss.rivals = 29
+	s := ss.get(head.Stream)
+	rewinds := func(after time.Duration) bool {
+		now := epoch.Add(after)
+		s.cursor, s.ready, s.taken = tables.Before(5), false, true
+		ss.found(look{pollers: []int{0}, pace: &pace{}}, []tables.Head{head}, now, now)
+		require.True(t, s.ready, "new rows are found at once")
+		return s.cursor == tables.Before(1)
+	}
+	require.Equal(t, []bool{true, false, true}, []bool{rewinds(0), rewinds(rewindEvery / 2), rewinds(rewindEvery)})
+}
