@@ -57,6 +57,12 @@ func (l *lease) end(cause error) bool {
 
 func (d *Dispatcher) beat() time.Duration { return d.cfg.Lease / BeatsPerLease }
 
+// HoldsLease is false while the database takes no renewals.
+func (d *Dispatcher) HoldsLease() (holds bool) {
+	d.ask(func(s *scheduler) { holds = s.lease.holds(s.now) })
+	return holds
+}
+
 // join starts a lease under a new id. Whatever is held under the former one, if any, can no longer be settled.
 func (d *Dispatcher) join(ctx context.Context, former int64) error {
 	sent := time.Now()

@@ -115,7 +115,7 @@ func pastDeadlocks(attempt func() error) error {
 
 // excused reports whether a failure is the database's and not the handler's, and if so raises an alert.
 func (d *Dispatcher) excused(lease context.Context, err error) bool {
-	if !errors.Is(err, sqldb.ErrNotBegun) {
+	if !errors.Is(err, sqldb.ErrNotBegun) && !errors.Is(err, sqldb.ErrServer) {
 		return false
 	}
 	d.failed(lease, "run a handler's transaction", err)
@@ -162,7 +162,7 @@ func (d *Dispatcher) markDuplicates(ctx context.Context, tx *sqldb.Tx, members [
 	for _, key := range fresh {
 		firsts[key].duplicate = false
 	}
-	return err
+	return tx.Own(err)
 }
 
 // call runs the handler's function, and passes the failures that it names to their members.

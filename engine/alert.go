@@ -22,7 +22,7 @@ const (
 	AlertUnpolledLane AlertKind = "unpolled_lane" // no process with the handler polls the lane that they are in
 	AlertStuck        AlertKind = "stuck"         // a message is long overdue, or a handler ignores its timeout
 	AlertNodeLost     AlertKind = "node_lost"     // a node's lease ran out
-	AlertRepaired     AlertKind = "repaired"      // the tables showed an accident, such as a DELETE by hand or a wrong clock
+	AlertRepaired     AlertKind = "repaired"      // an accident, such as a DELETE by hand or a wrong clock
 	AlertDatabase     AlertKind = "database"      // the engine's statements fail; it keeps trying
 )
 

@@ -30,6 +30,9 @@ func (e *Engine) monitor(ctx context.Context, alerts *alerter) {
 		return
 	}
 	alerts.sender.sendLeftOver()
+	if node := e.node.Load(); node != nil && !node.HoldsLease() {
+		return // so every node may look dead, as on a read-only server; the database alert has the cause
+	}
 	// The grace spares an alert for the moment between two processes of a deploy.
 	for _, problem := range fold(e.problems(survey, e.monitorEvery()/2), alertedProblems) {
 		alerts.raise(problem, "")

@@ -222,7 +222,9 @@ func TestLostCommitReplyCreditsOnce(t *testing.T) {
 		r.publishMany(orders(30))
 		r.awaitDone(30)
 		r.creditedOnce(30)
-		require.Positive(r, r.count("ack_history WHERE attempts > 1"))
+		proxy.Rule(nil)
+		require.Greater(r, commits, 30)
+		require.Zero(r, r.count("ack_history WHERE attempts > 1"), "the handler is not to blame")
 	}, withRowLocks...)
 }
 

@@ -54,8 +54,11 @@ func Ack(tx *sqldb.Tx, node int64, endings []Ending) (Finished, error) {
 		endings[i].Later = true
 	}
 	f, err := record(x, node, endings, sqldb.WaitLock)
-	if errors.Is(err, sqldb.ErrMissed) {
+	switch {
+	case errors.Is(err, sqldb.ErrMissed):
 		err = cmp.Or(checkClaim(x, node), errVanished)
+	case !errors.Is(err, ErrSuperseded):
+		err = tx.Own(err)
 	}
 	return f, err
 }

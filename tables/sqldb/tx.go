@@ -1,10 +1,12 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"gorm.io/gorm"
@@ -13,6 +15,8 @@ import (
 var (
 	// ErrLostLock says that the database gave up on a lock in a handler's transaction.
 	ErrLostLock = errors.New("the transaction lost a deadlock, or waited too long for a lock")
+	// ErrServer says that a handler's transaction failed for a reason that is not the handler's.
+	ErrServer = errors.New("the database failed the transaction")
 
 	errEnded    = errors.New("the handler must not commit or roll back its transaction; return nil or an error instead")
 	ErrVanished = errors.New("the message was removed while its handler ran, so the transaction is rolled back")
@@ -79,8 +83,8 @@ func (t *Tx) fail(err error) error {
 
 func (t *Tx) observe(err error) error {
 	d := t.x.dialect
-	if d.kindOf(err) == lostLock {
-		_ = t.fail(fmt.Errorf("%w: %w", ErrLostLock, err))
+	if doom := d.doom(err); doom != nil {
+		_ = t.fail(doom)
 	}
 	if err != nil && d.handler.rescue != "" {
 		_, _ = t.Tx.ExecContext(t.x.ctx, d.handler.rescue) // which fails if there is no need
@@ -93,10 +97,40 @@ func (t *Tx) verdict(err error) error {
 	if doom := t.doom.Load(); doom != nil {
 		return *doom
 	}
-	if t.x.dialect.kindOf(err) == lostLock { // met among a query's rows, where observe cannot see
+	return cmp.Or(t.x.dialect.doom(err), err) // met among a query's rows, where observe cannot see
+}
+
+// doom marks an error that ends a transaction whoever meets it, and is nil for any other.
+func (d *dialect) doom(err error) error {
+	switch kind := d.kindOf(err); {
+	case kind == lostLock:
 		return fmt.Errorf("%w: %w", ErrLostLock, err)
+	case kind == unwritable && !errors.Is(err, ErrServer):
+		return fmt.Errorf("%w: %w", ErrServer, err)
 	}
-	return err
+	return nil
+}
+
+// Own marks the error of one of the engine's statements as the server's, unless it lost a lock or ran out of time.
+func (t *Tx) Own(err error) error {
+	if err == nil || t.x.ctx.Err() != nil || t.x.dialect.kindOf(err) == lostLock {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrServer, err)
+}
+
+// commit leaves a failure to the handler only if it comes from a deferred constraint or trigger. MySQL has none,
+// SQLite's have the code 19, and PostgreSQL's any SQLSTATE outside the classes of the connection and the server.
+func (t *Tx) commit() error {
+	err := within(t.x.ctx, t.Tx.Commit)
+	if err == nil {
+		return nil
+	}
+	code := t.x.dialect.errorCode(err)
+	if code == "19" || len(code) == 5 && !slices.Contains([]string{"08", "25", "53", "57", "58", "XX"}, code[:2]) {
+		return err
+	}
+	return t.Own(err)
 }
 
 // Seal ends the handler's part of the transaction, and returns the session for the engine's last statements.

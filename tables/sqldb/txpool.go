@@ -55,7 +55,9 @@ func (p *TxPool) Run(ctx context.Context, fn func(context.Context, *Tx) error) (
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNotBegun, err)
 	}
-	defer func() { p.put(conn, tx.committed.Load() || within(ctx, tx.Tx.Rollback) == nil) }()
+	defer func() { // after ErrServer the connection may lead to a server that is no longer the primary
+		p.put(conn, tx.committed.Load() || within(ctx, tx.Tx.Rollback) == nil && !errors.Is(err, ErrServer))
+	}()
 	if db.dialect.oneWriter {
 		defer time.AfterFunc(p.limit, func() {
 			cancel(fmt.Errorf("a transaction blocks every other writer on SQLite, so it is limited to %v, a third of the lease", p.limit))
@@ -63,7 +65,7 @@ func (p *TxPool) Run(ctx context.Context, fn func(context.Context, *Tx) error) (
 	}
 
 	if err = tx.verdict(fn(context.WithValue(ctx, txKey{}, tx), tx)); err == nil {
-		err = tx.verdict(within(ctx, tx.Tx.Commit))
+		err = tx.verdict(tx.commit())
 	}
 	tx.committed.Store(err == nil)
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(err, cause) {
