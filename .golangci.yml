@@ -64,7 +64,7 @@ linters:
           list-mode: strict
           allow: [$gostd]
         leaves:
-          files: ["**/ackotel/*.go", "**/ackprom/*.go", "**/capture/*.go", "**/dashboard/*.go", "**/redisguard/*.go", "**/webhook/*.go", "!$test"]
+          files: ["**/ackotel/*.go", "**/ackprom/*.go", "**/capture/*.go", "**/cmd/acktable/*.go", "**/dashboard/*.go", "**/redisguard/*.go", "**/webhook/*.go", "!$test"]
           deny:
             - {pkg: github.com/acktable/acktable/dispatcher, desc: go through engine}
             - {pkg: github.com/acktable/acktable/tables, desc: go through engine}

@@ -104,7 +104,10 @@ func (s scrape) recordStats(stats engine.Stats) {
 	for i, schedule := range stats.Schedules {
 		s.record(scheduleNextAt, float64(schedule.Next.Unix()), bounded(i, schedule.Name))
 	}
-	for _, kind := range []engine.AlertKind{engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck} {
+	for _, kind := range []engine.AlertKind{
+		engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck, engine.AlertRetired,
+		engine.AlertDatabase,
+	} {
 		s.record(problems, 0, string(kind))
 	}
 	for _, p := range stats.Problems {

@@ -7,20 +7,12 @@ import (
 )
 
 // BlockedKey is a business key of an ordered queue that a dead letter holds, or that has
-// messages waiting for their turn.
-type BlockedKey struct {
-	Queue, Key string
-	UID        string // of the message that holds it
-	DeadLetter int64  // that message's ID, if it is a dead letter
-	Waiting    int
-}
+// messages waiting for their turn. It has the Queue and the Key, the UID of the message that holds it, that
+// message's ID if it is a DeadLetter, and how many are Waiting.
+type BlockedKey = report.BlockedKey
 
 // BlockedKeys lists up to 100 for each ordered queue, those that dead letters hold first.
 func (e *Engine) BlockedKeys(ctx context.Context) ([]BlockedKey, error) {
-	rows, err := report.BlockedKeys(ctx, e.store, defaultPage)
-	var keys []BlockedKey
-	for _, row := range rows {
-		keys = append(keys, BlockedKey(row))
-	}
+	keys, err := report.BlockedKeys(ctx, e.store, defaultPage)
 	return keys, failure("list blocked keys", err)
 }

@@ -5,10 +5,14 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/tables"
 )
 
 // Forever is the Retention that keeps history for good.
 const Forever time.Duration = -1
+
+// Unlimited, as a Queue's Concurrency or the Count of its Rate, removes the limit that is stored.
+const Unlimited = -1
 
 // Config tunes an engine. The zero value is fit for production: a field left at
 // zero takes its default. [ParseConfig] reads one from YAML.
@@ -25,7 +29,7 @@ type Config struct {
 	RetryWorkers int `yaml:"retry_workers"`
 	// PollInterval is how often an idle lane looks for rows. Default 100 ms.
 	PollInterval time.Duration `yaml:"poll_interval"`
-	// Lanes declares the special lanes.
+	// Lanes declares the special lanes. One named "general" has only TableNames, and takes those out of theirs.
 	Lanes []Lane `yaml:"lanes"`
 	// OnlyLanes limits this process to the named lanes: "general", "retry" or a
 	// special lane. Default all of them.
@@ -73,7 +77,8 @@ type Lane struct {
 	// Ack is the lane's base, a positive multiple of 100. By default it is the
 	// highest allocated base plus 100, and is then remembered in the database.
 	Ack int `yaml:"ack"`
-	// TableNames are the routing keys that are published into this lane.
+	// TableNames are the routing keys that are published into this lane. Start and Migrate store that for all
+	// processes, and a key stays until it is given another lane.
 	TableNames []string `yaml:"table_names"`
 	// Workers run the lane's fresh rows. Default Config.Workers.
 	Workers int `yaml:"workers"`
@@ -107,32 +112,34 @@ type Queue struct {
 	AckMode AckMode `yaml:"ack_mode"`
 
 	// The rest are stored by the Start of a process that registers the queue, and bind all nodes.
+	// One that is left at zero keeps what is stored.
 
 	// Order makes the queue run one message per business key at a time, in the order of their
 	// publishing. It stays so until a config says Unordered.
 	Order Order `yaml:"order"`
-	// Concurrency caps how many of its messages run at once across all nodes.
-	Concurrency int `yaml:"concurrency"`
-	// Rate caps how often they start across all nodes. In YAML it is such as 500/s or 10/5m.
+	// Concurrency caps how many of its messages run at once across all nodes. [Unlimited] removes the cap.
+	Concurrency int `yaml:"-"`
+	// Rate caps how often they start across all nodes. In YAML it is such as 500/s or 10/5m, or none.
 	Rate Rate `yaml:"-"`
 	// RenamedFrom is the queue's former name, whose backlog and keys it takes over.
 	RenamedFrom string `yaml:"renamed_from"`
 }
 
 // Order says whether a queue keeps the order of each business key.
-type Order string
+type Order = tables.Order
 
 // The orders. Messages with no key are never held back.
 const (
 	// ByKey has a dead letter hold its key until it is replayed or discarded.
-	ByKey Order = "by_key"
+	ByKey = tables.ByKey
 	// ByKeyCarryOn goes on to the next message after a dead letter.
-	ByKeyCarryOn Order = "by_key_carry_on"
+	ByKeyCarryOn = tables.ByKeyCarryOn
 	// Unordered ends an order that was declared before.
-	Unordered Order = "none"
+	Unordered = tables.Unordered
 )
 
-// Rate is Count messages in each Per, evenly spaced. Per defaults to a second.
+// Rate is Count messages in each Per, evenly spaced. Per defaults to a second. A Count of [Unlimited]
+// removes the rate.
 type Rate struct {
 	Count int
 	Per   time.Duration

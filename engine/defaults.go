@@ -41,19 +41,26 @@ func (c Config) withDefaults() Config {
 	// The copies keep later changes by the caller out.
 	c.Lanes, c.OnlyLanes, c.Middleware = slices.Clone(c.Lanes), slices.Clone(c.OnlyLanes), slices.Clone(c.Middleware)
 	c.Queues, c.Schedules = maps.Clone(c.Queues), slices.Clone(c.Schedules)
-	for i := range c.Lanes {
-		lane := &c.Lanes[i]
-		lane.Workers = cmp.Or(lane.Workers, c.Workers)
-		lane.RetryWorkers = cmp.Or(lane.RetryWorkers, quarter(lane.Workers))
-		lane.PollInterval = cmp.Or(lane.PollInterval, c.PollInterval)
+	for i, lane := range c.Lanes {
+		c.Lanes[i] = c.lane(lane)
 	}
 	return c
+}
+
+// lane returns a lane with nothing left at its default.
+func (c Config) lane(l Lane) Lane {
+	l.Workers = cmp.Or(l.Workers, c.Workers)
+	l.RetryWorkers = cmp.Or(l.RetryWorkers, quarter(l.Workers))
+	l.PollInterval = cmp.Or(l.PollInterval, c.PollInterval)
+	return l
 }
 
 func quarter(n int) int { return (n + 3) / 4 }
 
 func (r Retry) or(other Retry) Retry {
-	return Retry{cmp.Or(r.Attempts, other.Attempts), cmp.Or(r.Backoff, other.Backoff), cmp.Or(r.MaxBackoff, other.MaxBackoff)}
+	return Retry{
+		cmp.Or(r.Attempts, other.Attempts), cmp.Or(r.Backoff, other.Backoff), cmp.Or(r.MaxBackoff, other.MaxBackoff),
+	}
 }
 
 // queue returns a queue's settings with nothing left at its default.

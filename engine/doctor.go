@@ -60,6 +60,10 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 		return findings, failure("doctor", err)
 	}
 	_, now, err := move.Schedules(ctx, e.store)
+	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Verdict == VerdictFailed }) ||
+		slices.ContainsFunc(stats.Problems, func(p Alert) bool { return p.Kind == AlertDatabase }) {
+		stats.Schedules = nil // which are late for that reason
+	}
 	traffic := slices.Concat(damage, problemFindings(stats.Problems), heldFindings(stats), scheduleFindings(stats.Schedules, now.Std()))
 	if len(traffic) == 0 {
 		traffic = []Finding{{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"}}
@@ -84,6 +88,8 @@ var remedies = map[AlertKind]string{
 	AlertUnrouted:     "deploy a handler for the routing key, or correct the publisher and `acktable cancel` these",
 	AlertNoConsumer:   "start a process with the handler, or `acktable retire` the queue",
 	AlertUnpolledLane: "declare the lane in a process with the handler and check its only_lanes, or correct the rows' ack",
+	AlertRetired:      "`acktable unretire` the queue, or remove its handler",
+	AlertDatabase:     "connect to the primary, or make it writable",
 	AlertStuck:        "add workers or raise the queue's limits, or find the slow handler with `acktable search --state running`",
 }
 
@@ -120,7 +126,7 @@ func scheduleFindings(schedules []ScheduleStats, now time.Time) (findings []Find
 	for _, s := range schedules {
 		if late := now.Sub(s.Next); late > missedAfter {
 			findings = append(findings, Finding{"schedule", VerdictWarning, fmt.Sprintf("schedule %q is %v late", s.Name, late.Round(time.Second)),
-				"start a process that declares it, or delete its row in the schedule table"})
+				"start a process that declares it, or `acktable forget schedule` it"})
 		}
 	}
 	return findings

@@ -8,6 +8,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -26,14 +27,15 @@ import (
 // Engine publishes messages and, once started, consumes them. It is safe for
 // concurrent use.
 type Engine struct {
-	cfg    Config
-	store  *sqldb.DB
-	laneOf tables.LaneOf // by this process's config
+	cfg      Config
+	store    *sqldb.DB
+	ownLanes tables.LaneOf // by this process's config
 
 	preparing chan struct{}
 	prepared  atomic.Bool
 	pinned    atomic.Bool // the environment has been checked in a caller's transaction
-	lanes     atomic.Pointer[tables.Lanes]
+	lanes     atomic.Pointer[laneMap]
+	assigned  atomic.Bool // ownLanes have been stored
 
 	keyspaces sync.Map // by scope of Once
 
@@ -63,16 +65,17 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 	e := &Engine{
 		cfg:       cfg,
 		store:     store,
-		laneOf:    tables.LaneOf{},
+		ownLanes:  tables.LaneOf{},
 		preparing: make(chan struct{}, 1),
 		registry:  dispatcher.Registry{},
 	}
 	for _, lane := range cfg.Lanes {
 		for _, tableName := range lane.TableNames {
-			e.laneOf[tableName] = lane.Name
+			e.ownLanes[tableName] = lane.Name
 		}
 	}
-	e.lanes.Store(&tables.Lanes{})
+	e.cfg.Lanes = slices.DeleteFunc(cfg.Lanes, func(l Lane) bool { return l.Name == tables.GeneralLane })
+	e.lanes.Store(&laneMap{})
 	e.inserter.insert = e.insert
 	e.commits.announce = e.announce
 	return e, nil
@@ -88,7 +91,31 @@ func (e *Engine) Migrate(ctx context.Context) error {
 	if err := e.store.Migrate(ctx, belongs); err != nil {
 		return failure("migrate", err)
 	}
-	return e.admin(ctx, "migrate", func() error { return admin.Assign(ctx, e.store, e.laneOf) })
+	return e.admin(ctx, "migrate", func() error { return e.storeLanes(ctx) })
+}
+
+// DDL returns the SQL that Migrate would run on an empty database, one script for each schema version. The database
+// is "mysql", "mariadb", "postgres" or "sqlite", and an empty prefix is the default.
+func DDL(database, prefix string) ([]string, error) {
+	scripts, err := sqldb.DDL(database, cmp.Or(prefix, sqldb.DefaultPrefix))
+	return scripts, failure("ddl", fault.Invalid.Mark(err))
+}
+
+// Environment returns the name that the database is pinned to, if it has one.
+func (e *Engine) Environment(ctx context.Context) (string, error) {
+	name, err := e.store.Environment(ctx)
+	return name, failure("read the environment", err)
+}
+
+// ChangeEnvironment pins the database to another name, as after it was copied, or to none if that is empty.
+// Config.Environment must be the name that it has now. Processes that are running go on.
+func (e *Engine) ChangeEnvironment(ctx context.Context, name string) error {
+	return e.admin(ctx, "change the environment", func() error {
+		if err := tables.CheckText("the environment", name, tables.MaxName); err != nil {
+			return err
+		}
+		return admin.Repin(ctx, e.store, e.cfg.Environment, name)
+	})
 }
 
 // Register adds handlers, before Start. On an error it adds none of them.
@@ -108,8 +135,11 @@ func (e *Engine) Register(all ...handlers.Handler) error {
 }
 
 // prepare checks the database and allocates the lanes, until that has worked once.
-func (e *Engine) prepare(ctx context.Context) error {
-	if e.prepared.Load() {
+func (e *Engine) prepare(ctx context.Context) error { return e.unless(ctx, e.prepared.Load, e.check) }
+
+// unless runs a step if it is not done, in one caller at a time.
+func (e *Engine) unless(ctx context.Context, done func() bool, step func(context.Context) error) error {
+	if done() {
 		return nil
 	}
 	select {
@@ -118,11 +148,15 @@ func (e *Engine) prepare(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if e.prepared.Load() {
+	if done() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 	defer cancel()
+	return step(ctx)
+}
+
+func (e *Engine) check(ctx context.Context) error {
 	if err := e.store.Check(ctx, e.cfg.MaxBodyBytes); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jonboulle/clockwork"
 
 	"github.com/acktable/acktable/dispatcher"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // job is something that a running engine does on a timer. gocron is only the clock:
@@ -22,6 +23,11 @@ type job struct {
 func (e *Engine) jobs(r *run) []job {
 	monitor := func(ctx context.Context) { e.monitor(ctx, r.alerts) }
 	jobs := append(e.purges(r), job{every: e.monitorEvery(), run: monitor})
+	jobs = append(jobs, job{every: lanesGoodFor / 2, run: func(ctx context.Context) {
+		limited, cancel := context.WithTimeout(ctx, sqldb.Timeout)
+		defer cancel()
+		_, _ = e.readLanes(limited, nil) // or else a publish tries, and has the error
+	}})
 	if len(e.cfg.Schedules) > 0 {
 		jobs = append(jobs, e.scheduleJob(r))
 	}
@@ -35,7 +41,7 @@ func (e *Engine) jobs(r *run) []job {
 	jobs = append(jobs, job{every: e.monitorEvery(), atOnce: true, run: e.audit(r)})
 
 	ticking := map[time.Duration]bool{}
-	for _, p := range e.pollers() {
+	for _, p := range r.pollers {
 		if !ticking[p.Interval] {
 			ticking[p.Interval] = true
 			jobs = append(jobs, job{every: p.Interval, run: func(context.Context) { r.node.Tick(p.Interval) }})

@@ -22,7 +22,8 @@ const stopOverrun = 2 * time.Second
 // run is what exists between Start and Stop.
 type run struct {
 	node      *dispatcher.Dispatcher // nil if this process consumes nothing
-	stored    tables.Queues          // as of the start
+	pollers   []dispatcher.Poller
+	stored    tables.Queues // as of the start
 	alerts    *alerter
 	scheduler gocron.Scheduler
 }
@@ -62,8 +63,6 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if e.run != nil {
 		return nil, ErrRunning
 	}
-	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
-	defer cancel()
 	queues := e.queues()
 	consumes := len(queues) > 0 && !e.cfg.PublishOnly
 	transactional := slices.ContainsFunc(queues, func(q dispatcher.Queue) bool { return q.Transactional })
@@ -73,25 +72,34 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if err := e.prepare(ctx); err != nil {
 		return nil, err
 	}
-	stored, err := e.declare(ctx, queues)
-	if err == nil {
-		err = e.assignLanes(ctx, queues)
+	stored, err := e.declare(ctx, queues) // whose steps have time limits of their own
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = e.defineSchedules(ctx)
+	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
+	defer cancel()
+	var lanes *laneMap
+	if err = e.storeLanes(ctx); err == nil {
+		lanes, err = e.readLanes(ctx, nil)
+	}
+	for _, s := range e.cfg.Schedules {
+		if err == nil {
+			err = e.defineSchedule(ctx, s)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 
-	r := &run{stored: stored, alerts: newAlerter(e.store, e.cfg.Logger, e.cfg.OnAlert)}
+	r := &run{pollers: e.cfg.pollers(queues, lanes), stored: stored}
+	r.alerts = newAlerter(e.store, e.cfg.Logger, e.cfg.OnAlert)
 	if consumes {
 		host, _ := os.Hostname()
 		r.node, err = dispatcher.Start(ctx, dispatcher.Config{
 			Store:    e.store,
 			Name:     fmt.Sprintf("%s:%d", host, os.Getpid()),
 			Queues:   queues,
-			Pollers:  e.pollers(),
+			Pollers:  r.pollers,
 			Lease:    e.cfg.Lease,
 			MaxBody:  e.cfg.MaxBodyBytes,
 			Log:      e.cfg.Logger,
@@ -169,22 +177,4 @@ func (r *run) stop(grace context.Context) error {
 	case <-overrun.Done():
 		return errors.New("the database did not answer in time; unrecorded messages run again once the lease ends")
 	}
-}
-
-// pollers lists those of the lanes that this process runs.
-func (e *Engine) pollers() (pollers []dispatcher.Poller) {
-	c := e.cfg
-	add := func(name string, p dispatcher.Poller) {
-		if !c.PublishOnly && (len(c.OnlyLanes) == 0 || slices.Contains(c.OnlyLanes, name)) {
-			pollers = append(pollers, p)
-		}
-	}
-	add(generalLane, dispatcher.Poller{Ack: 0, Workers: c.Workers, Interval: c.PollInterval})
-	add(retryLane, dispatcher.Poller{Ack: tables.RetryOffset, Workers: c.RetryWorkers, Interval: c.PollInterval})
-	for _, lane := range c.Lanes {
-		base := (*e.lanes.Load())[lane.Name]
-		add(lane.Name, dispatcher.Poller{Ack: base, Workers: lane.Workers, Interval: lane.PollInterval, TableNames: lane.TableNames})
-		add(lane.Name, dispatcher.Poller{Ack: base + tables.RetryOffset, Workers: lane.RetryWorkers, Interval: lane.PollInterval, TableNames: lane.TableNames})
-	}
-	return pollers
 }

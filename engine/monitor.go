@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
-
-	"github.com/acktable/acktable/tables"
 )
 
 // This many problems of each kind are listed in the stats, and this many are alerted and shown
@@ -54,13 +53,32 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 			}
 		}
 	}
+	if survey.ReadOnly && len(problems) > 0 { // which is also why no node can hold a lease
+		return []Alert{{Kind: AlertDatabase, Text: "messages wait, since the database server is read-only"}}
+	}
+	return append(problems, deafHandlers(survey)...)
+}
+
+// deafHandlers finds those that were deployed after their bindings were retired, and have nothing left to drain.
+func deafHandlers(survey report.Survey) (problems []Alert) {
+	for _, b := range survey.Redeployed {
+		handles := func(n tables.Node) bool { return n.Serves.Bindings.Has(b.TableName, b.Queue) }
+		drains := func(h tables.Head) bool {
+			return h.TableName == b.TableName && survey.Queues.Current(h.Queue) == b.Queue
+		}
+		if slices.ContainsFunc(survey.Nodes, handles) && !slices.ContainsFunc(survey.Streams, drains) {
+			text := fmt.Sprintf("the handler of queue %q gets no %q messages, since it is retired", b.Queue, b.TableName)
+			problems = append(problems, Alert{Kind: AlertRetired, Queue: b.Queue, TableName: b.TableName, Text: text})
+		}
+	}
 	return problems
 }
 
 // fold sorts problems by kind, and replaces those past the first few of a kind with one that
 // counts them. Unrouted keys come last, since there may be any number of them.
 func fold(problems []Alert, few int) (folded []Alert) {
-	for _, kind := range []AlertKind{AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertUnrouted} {
+	kinds := []AlertKind{AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertUnrouted}
+	for _, kind := range kinds {
 		listed, more := 0, 0
 		for _, p := range problems {
 			switch {
@@ -72,7 +90,8 @@ func fold(problems []Alert, few int) (folded []Alert) {
 			}
 		}
 		if more > 0 {
-			folded = append(folded, Alert{Kind: kind, Count: more, Text: fmt.Sprintf("and %d more of the kind %q", more, kind)})
+			text := fmt.Sprintf("and %d more of the kind %q", more, kind)
+			folded = append(folded, Alert{Kind: kind, Count: more, Text: text})
 		}
 	}
 	return folded
@@ -105,7 +124,8 @@ func (e *Engine) diagnose(survey report.Survey, head tables.Head) (problems []Al
 			p.Text = fmt.Sprintf("%q messages wait in lane %q, which no process with queue %q polls", key, lane, queue)
 		case head.Age() > e.cfg.StuckAfter:
 			p.Kind = AlertStuck
-			p.Text = fmt.Sprintf("a %q message of queue %q has been due for %v and is not finished", key, queue, head.Age().Round(time.Second))
+			p.Text = fmt.Sprintf("a %q message of queue %q has been due for %v and is not finished",
+				key, queue, head.Age().Round(time.Second))
 		default:
 			continue
 		}

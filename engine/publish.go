@@ -88,10 +88,7 @@ func (e *Engine) draft(ctx context.Context, tx sqldb.Executor, payloads []handle
 	for i, payload := range payloads {
 		d, err := encode(payload, opts, e.cfg.MaxBodyBytes)
 		if err = fault.Invalid.Mark(err); err == nil {
-			if d.lane == "" {
-				d.lane = e.laneOf[d.TableName]
-			}
-			d.Ack, err = e.laneBase(ctx, tx, d.lane)
+			d.Ack, err = e.laneBase(ctx, tx, d)
 		}
 		if err != nil {
 			return nil, &MessageError{Index: i, Err: err, alone: len(payloads) == 1}

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"github.com/acktable/acktable/tables/admin"
 )
@@ -24,8 +23,8 @@ type Retirement struct {
 	Cancel bool
 }
 
-// RetireQueue removes a queue's bindings for good: a process that still registers its
-// handlers does not bring them back. It returns how many messages it cancelled.
+// RetireQueue removes a queue's bindings. A process that still registers its handlers
+// does not bring them back; only UnretireQueue does. It returns how many messages it cancelled.
 func (e *Engine) RetireQueue(ctx context.Context, r Retirement) (cancelled int, err error) {
 	err = e.admin(ctx, "retire", func() error {
 		cancelled, err = admin.Retire(ctx, e.store, r.Queue, r.TableName, r.Cancel, e.cfg.MaxBodyBytes)
@@ -34,23 +33,22 @@ func (e *Engine) RetireQueue(ctx context.Context, r Retirement) (cancelled int, 
 	return cancelled, err
 }
 
-// Backfill asks for the messages that were published before a queue was bound.
-type Backfill struct {
-	Queue string
-	// Since leaves out those that were published earlier.
-	Since time.Time
-	// DryRun only counts them.
-	DryRun bool
-	// Progress, if set, is told after each batch how many there have been.
-	Progress func(done int)
+// UnretireQueue brings back a queue's bindings, or only that to a routing key if tableName is not empty.
+// Backfill gives it the messages that it missed.
+func (e *Engine) UnretireQueue(ctx context.Context, queue, tableName string) error {
+	return e.admin(ctx, "unretire", func() error { return admin.Unretire(ctx, e.store, queue, tableName) })
 }
+
+// Backfill asks for the messages that were published before its Queue was bound. Since leaves out earlier ones,
+// DryRun only counts them, and Progress is told after each batch how many there have been.
+type Backfill = admin.Backfill
 
 // Backfill gives a queue each earlier message that another queue still has a row of, once,
 // and returns their number. After an interruption, call it again.
 func (e *Engine) Backfill(ctx context.Context, b Backfill) (added int, err error) {
 	err = e.admin(ctx, "backfill", func() error {
 		var tooLarge int
-		added, tooLarge, err = admin.RunBackfill(ctx, e.store, admin.Backfill(b), e.cfg.MaxBodyBytes)
+		added, tooLarge, err = admin.RunBackfill(ctx, e.store, b, e.cfg.MaxBodyBytes)
 		return cmp.Or(err, e.leftOut(tooLarge))
 	})
 	return added, err

@@ -43,10 +43,12 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 	for _, q := range queues {
 		settings := e.cfg.queue(q.Name)
 		if e.registry[settings.RenamedFrom] != nil {
-			return nil, fault.Invalid.Errorf("queue %q is renamed from %q, but both have handlers", q.Name, settings.RenamedFrom)
+			return nil, fault.Invalid.Errorf("queue %q is renamed from %q, but both have handlers",
+				q.Name, settings.RenamedFrom)
 		}
 		declarations = append(declarations, admin.Declaration{
-			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)), Order: tables.Order(settings.Order),
+			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)),
+			Order:  settings.Order,
 			Limits: tables.Limits{Concurrency: settings.Concurrency, Rate: settings.Rate.Count, Per: settings.Rate.Per},
 		})
 	}
@@ -54,18 +56,21 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 	if err != nil {
 		return nil, err
 	}
-	log := e.cfg.Logger
+	log, declaredAs := e.cfg.Logger, map[string]string{}
 	for i, d := range declarations {
 		name := c.Queues.Current(d.Name)
-		if at := slices.IndexFunc(queues[:i], func(q dispatcher.Queue) bool { return q.Name == name }); at >= 0 {
-			return nil, fault.Conflict.Errorf("%q and %q are one queue since a rename, but both have handlers", declarations[at].Name, d.Name)
+		if other := declaredAs[name]; other != "" {
+			return nil, fault.Conflict.Errorf("%q and %q are one queue since a rename, but both have handlers",
+				other, d.Name)
 		}
+		declaredAs[name] = d.Name
 		if queues[i].Name = name; name != d.Name {
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)
 		}
 		for _, tableName := range d.TableNames {
 			if !c.Bindings.Has(tableName, name) {
-				log.Warn("the binding is retired, so its handler gets no new messages", "queue", name, "table_name", tableName)
+				log.Warn("the binding is retired, so its handler gets no new messages",
+					"queue", name, "table_name", tableName)
 			}
 		}
 	}
@@ -73,7 +78,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 		isScope := q == Queue{IdempotencyRetention: q.IdempotencyRetention} // of Engine.Once
 		switch {
 		case isScope || e.registry[name] != nil:
-		case !slices.Contains(c.Bindings.Queues(), c.Queues.Current(name)):
+		case len(c.Bindings.TableNames(c.Queues.Current(name))) == 0:
 			log.Warn("the config has settings for a queue that does not exist", "queue", name)
 		}
 	}

@@ -9,11 +9,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables/move"
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Schedule publishes a message at each tick, however many processes run.
@@ -44,6 +43,8 @@ const (
 	scheduleEvery = 100 * time.Millisecond // in memory; the database is asked only when a tick is near
 	recheckEvery  = 10 * time.Second       // or after this long, in case a deploy has changed a schedule
 	missedAfter   = time.Minute
+	// A clock that is set back by less is waited for, so that no tick is published twice.
+	clockSlack = 10 * time.Minute
 )
 
 func (c Config) validateSchedules() error {
@@ -87,25 +88,26 @@ func storedSchedule(row move.Schedule) (Schedule, error) {
 	return Schedule(d), naming("schedule", row.Name, err)
 }
 
-// defineSchedules stores this process's definitions, which all processes then follow.
-func (e *Engine) defineSchedules(ctx context.Context) error {
-	for _, s := range e.cfg.Schedules {
-		s.TableName = cmp.Or(s.TableName, s.Name)
-		next, badTimes := s.calendar()
-		text, err := json.Marshal(definition(s))
-		if err = cmp.Or(badTimes, err); err == nil {
-			err = move.DefineSchedule(ctx, e.store, s.Name, string(text), func(row move.Schedule, now sqldb.Time) sqldb.Time {
-				if old, err := storedSchedule(row); err == nil && old.Cron == s.Cron && old.Zone == s.Zone && old.Every == s.Every {
-					return row.NextAt
-				}
-				return sqldb.At(next(max(now, row.LastAt).Std()))
-			})
-		}
-		if err != nil {
-			return err
-		}
+// defineSchedule stores this process's definition, which all processes then follow.
+func (e *Engine) defineSchedule(ctx context.Context, s Schedule) error {
+	s.TableName = cmp.Or(s.TableName, s.Name)
+	next, badTimes := s.calendar()
+	text, err := json.Marshal(definition(s))
+	if err = cmp.Or(badTimes, err); err != nil {
+		return err
 	}
-	return nil
+	return move.DefineSchedule(ctx, e.store, s.Name, string(text), func(row move.Schedule, now sqldb.Time) sqldb.Time {
+		old, err := storedSchedule(row)
+		if err == nil && old.Cron == s.Cron && old.Zone == s.Zone && old.Every == s.Every {
+			return row.NextAt
+		}
+		return sqldb.At(next(max(now, row.LastAt).Std()))
+	})
+}
+
+// ForgetSchedule deletes a schedule that no process declares any more. One that still does stores it again.
+func (e *Engine) ForgetSchedule(ctx context.Context, name string) error {
+	return e.admin(ctx, "forget", func() error { return move.ForgetSchedule(ctx, e.store, name) })
 }
 
 // scheduleJob publishes the due ticks of this process's schedules.
@@ -128,24 +130,52 @@ func (e *Engine) scheduleJob(r *run) job {
 // fireSchedules returns how long it is until the next tick, by the database's clock.
 func (e *Engine) fireSchedules(ctx context.Context) (wait time.Duration, err error) {
 	rows, now, err := move.Schedules(ctx, e.store)
+	if err != nil {
+		return 0, err
+	}
 	wait = recheckEvery
-	for _, row := range rows {
-		if !slices.ContainsFunc(e.cfg.Schedules, func(s Schedule) bool { return s.Name == row.Name }) {
+	for _, s := range e.cfg.Schedules {
+		at := slices.IndexFunc(rows, func(row move.Schedule) bool { return row.Name == s.Name })
+		if at < 0 { // someone has deleted it
+			wait, err = 0, errors.Join(err, e.defineSchedule(ctx, s))
 			continue
 		}
-		if wait = min(wait, row.NextAt.Sub(now)); row.NextAt <= now {
-			messages, failed := move.Fire(ctx, e.store, row.Name, func(due *move.Schedule, now sqldb.Time) ([]*move.Draft, error) {
-				return e.ticks(ctx, due, now.Std())
-			})
-			e.announce(dueStreams(messages))
-			err = errors.Join(err, failed)
+		row := rows[at]
+		if right := rightTick(row, now); right != row.NextAt {
+			e.cfg.Logger.Warn("the database's clock was ahead, so the schedule's next tick is brought back",
+				"schedule", s.Name, "from", row.NextAt.Std(), "to", right.Std())
+			row.NextAt, err = right, errors.Join(err, move.Reschedule(ctx, e.store, rows[at], right))
 		}
+		if wait = min(wait, row.NextAt.Sub(now)); row.NextAt > now {
+			continue
+		}
+		fire := func(due *move.Schedule, now sqldb.Time) ([]*move.Draft, error) { return e.ticks(due, now.Std()) }
+		messages, failed := move.Fire(ctx, e.store, row.Name, fire)
+		e.announce(dueStreams(messages))
+		err = errors.Join(err, failed)
 	}
 	return wait, err
 }
 
+// rightTick returns a schedule's next tick, which is the stored one unless a clock that was ahead has set that.
+func rightTick(row move.Schedule, now sqldb.Time) sqldb.Time {
+	s, _ := storedSchedule(row)
+	next, err := s.calendar()
+	if err != nil || row.NextAt <= now.Add(clockSlack) {
+		return row.NextAt
+	}
+	tick := next(now.Std())
+	if sqldb.At(tick) == row.LastAt { // which has been published early
+		tick = next(tick)
+	}
+	if tick.IsZero() || tick.Add(clockSlack).After(row.NextAt.Std()) {
+		return row.NextAt
+	}
+	return sqldb.At(tick)
+}
+
 // ticks returns the messages of a due schedule, and moves its times on.
-func (e *Engine) ticks(ctx context.Context, row *move.Schedule, now time.Time) ([]*move.Draft, error) {
+func (e *Engine) ticks(row *move.Schedule, now time.Time) ([]*move.Draft, error) {
 	s, err := storedSchedule(*row)
 	if err != nil {
 		return nil, err
@@ -154,23 +184,29 @@ func (e *Engine) ticks(ctx context.Context, row *move.Schedule, now time.Time) (
 	if err != nil {
 		return nil, naming("schedule", s.Name, err)
 	}
-	var payloads []handlers.Payload
+	var drafts []*move.Draft
+	lanes := e.lanes.Load() // with no read, since the caller's transaction may have the pool's last connection
 	for _, tick := range next.due(row.NextAt.Std(), now) {
-		if !s.SkipMissed || now.Sub(tick) <= missedAfter {
-			payloads, row.LastAt = append(payloads, s.message(tick)), sqldb.At(tick)
+		if s.SkipMissed && now.Sub(tick) > missedAfter {
+			continue
 		}
+		d, err := encode(s.message(tick), nil, e.cfg.MaxBodyBytes)
+		if err != nil {
+			return nil, naming("schedule", s.Name, err)
+		}
+		d.Ack = lanes.bases[e.laneOf(lanes.of, d.TableName)]
+		drafts, row.LastAt = append(drafts, &d.Draft), sqldb.At(tick)
 	}
 	following := next(now)
 	if following.IsZero() {
 		return nil, fmt.Errorf("schedule %q has no tick in the next five years", s.Name)
 	}
 	row.NextAt = sqldb.At(following)
-	drafts, err := e.draft(ctx, nil, payloads, nil)
-	return rowsOf(drafts), err
+	return drafts, nil
 }
 
 // ScheduleStats is a schedule as the database has it. One that no process declares any more
-// stays, with Next in the past.
+// stays, with Next in the past, until [Engine.ForgetSchedule].
 type ScheduleStats struct {
 	Schedule
 	Last, Next time.Time // Last is zero before the first tick

@@ -1,15 +1,13 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables/report"
-
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/report"
 )
 
 // Stats is a snapshot of the whole database, not only of this process.
@@ -116,7 +114,7 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		q := survey.Queues[name]
 		stats = append(stats, QueueStats{name, survey.Bindings.TableNames(name), counts[name], dead[name],
-			q.Paused, Order(q.Order), q.Concurrency, Rate{q.Rate, q.Per}})
+			q.Paused, q.Order, q.Concurrency, Rate{q.Rate, q.Per}})
 	}
 	return stats
 }
@@ -153,7 +151,7 @@ func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats
 	route := func(tableName string) *RouteStats {
 		if routes[tableName] == nil {
 			routes[tableName] = &RouteStats{TableName: tableName, Queues: survey.Bindings.Match(tableName)}
-			if lane := cmp.Or(e.laneOf[tableName], survey.LaneOf[tableName]); lane != "" {
+			if lane := e.laneOf(survey.LaneOf, tableName); lane != tables.GeneralLane {
 				routes[tableName].Lanes = []string{lane}
 			}
 		}
@@ -162,7 +160,7 @@ func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats
 	for _, tableName := range survey.Bindings.AllTableNames() {
 		route(tableName)
 	}
-	for tableName := range e.laneOf {
+	for tableName := range e.ownLanes {
 		route(tableName)
 	}
 	for _, t := range tallies {
@@ -174,8 +172,8 @@ func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats
 	}
 	for _, tableName := range slices.Sorted(maps.Keys(routes)) {
 		r := *routes[tableName]
-		if !slices.ContainsFunc(r.Lanes, func(lane string) bool { return lane != retryLane }) {
-			r.Lanes = slices.Insert(r.Lanes, 0, generalLane)
+		if !slices.ContainsFunc(r.Lanes, func(lane string) bool { return lane != tables.RetryLane }) {
+			r.Lanes = slices.Insert(r.Lanes, 0, tables.GeneralLane)
 		}
 		stats = append(stats, r)
 	}

@@ -51,15 +51,15 @@ func (l Lane) validate() error {
 func (q Queue) validate() error {
 	errs := []error{
 		inRange("Workers", q.Workers, mostWorkers),
-		inRange("Concurrency", q.Concurrency, mostLimit),
-		inRange("Rate.Count", q.Rate.Count, mostLimit),
+		checkLimit("Concurrency", q.Concurrency),
+		checkLimit("Rate.Count", q.Rate.Count),
 		atLeast("Rate.Per", q.Rate.Per, time.Second),
 		atLeast("Timeout", q.Timeout, time.Millisecond),
 		inRange("Retry.Attempts", q.Retry.Attempts, 1<<30),
 		atLeast("Retry.Backoff", q.Retry.Backoff, time.Millisecond),
 		atLeast("Retry.MaxBackoff", q.Retry.MaxBackoff, time.Millisecond),
 	}
-	if q.Rate.Count == 0 && q.Rate.Per != 0 {
+	if q.Rate.Count <= 0 && q.Rate.Per != 0 {
 		errs = append(errs, errors.New("the Rate has a Per but no Count"))
 	}
 	if !slices.Contains([]Order{"", ByKey, ByKeyCarryOn, Unordered}, q.Order) {
@@ -72,7 +72,8 @@ func (q Queue) validate() error {
 		errs = append(errs, atLeast("IdempotencyRetention", q.IdempotencyRetention, time.Millisecond))
 	}
 	if q.AckMode != "" && q.AckMode != ManualAck && q.AckMode != AutoAck {
-		errs = append(errs, fmt.Errorf("AckMode is %q; use %q or %q, or leave it out", q.AckMode, ManualAck, AutoAck))
+		errs = append(errs, fmt.Errorf("AckMode is %q; use %q or %q, or leave it out",
+			q.AckMode, ManualAck, AutoAck))
 	}
 	return errors.Join(errs...)
 }
@@ -88,6 +89,13 @@ func (c Config) validateRename(name string) error {
 		}
 	}
 	return tables.CheckText("RenamedFrom", from, tables.MaxName)
+}
+
+func checkLimit(field string, n int) error {
+	if n == Unlimited {
+		return nil
+	}
+	return inRange(field, n, mostLimit)
 }
 
 func inRange(field string, n, most int) error {
@@ -115,7 +123,7 @@ func naming(kind, name string, err error) error {
 const highestBase = 1_000_000_000 // within the ack column
 
 func (c Config) validateLanes() error {
-	names := []string{generalLane, retryLane}
+	names := []string{tables.RetryLane}
 	byKey, byAck := map[string]string{}, tables.Lanes{}
 	for _, lane := range c.Lanes {
 		if err := tables.CheckName("the name of a lane", lane.Name); err != nil {
@@ -128,8 +136,12 @@ func (c Config) validateLanes() error {
 		if err := lane.validate(); err != nil {
 			return naming("lane", lane.Name, err)
 		}
+		if lane.Name == tables.GeneralLane && lane.Ack+lane.Workers+lane.RetryWorkers+int(lane.PollInterval) != 0 {
+			return fmt.Errorf("lane %q takes only TableNames; its other settings are the Config's own", lane.Name)
+		}
 		if lane.Ack < 0 || lane.Ack > highestBase || lane.Ack%tables.LaneWidth != 0 {
-			return fmt.Errorf("lane %q wants ack %d, but a base must be a positive multiple of 100, up to %d", lane.Name, lane.Ack, highestBase)
+			return fmt.Errorf("lane %q wants ack %d, but a base must be a positive multiple of 100, up to %d",
+				lane.Name, lane.Ack, highestBase)
 		}
 		if lane.Ack != 0 {
 			if err := lane.take(byAck); err != nil {
@@ -145,6 +157,9 @@ func (c Config) validateLanes() error {
 			}
 			byKey[tableName] = lane.Name
 		}
+	}
+	if !slices.Contains(names, tables.GeneralLane) {
+		names = slices.Insert(names, 0, tables.GeneralLane)
 	}
 	for _, name := range c.OnlyLanes {
 		if !slices.Contains(names, name) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,7 +33,7 @@ func ParseConfig(text []byte) (Config, error) {
 		}
 		q.Queue.Retention = time.Duration(q.Retention)
 		q.Queue.IdempotencyRetention = time.Duration(q.IdempotencyRetention)
-		q.Queue.Rate = Rate(q.Rate)
+		q.Queue.Concurrency, q.Queue.Rate = int(q.Concurrency), Rate(q.Rate)
 		cfg.Queues[name] = q.Queue
 	}
 	return cfg, failure("config", cfg.validate())
@@ -73,9 +74,10 @@ type plainConfig Config
 
 type queueFile struct {
 	Queue                `yaml:",inline"`
-	Retention            retention `yaml:"retention"`
-	Rate                 rate      `yaml:"rate"`
-	IdempotencyRetention retention `yaml:"idempotency_retention"`
+	Retention            retention   `yaml:"retention"`
+	Concurrency          concurrency `yaml:"concurrency"`
+	Rate                 rate        `yaml:"rate"`
+	IdempotencyRetention retention   `yaml:"idempotency_retention"`
 }
 
 type retention time.Duration
@@ -94,9 +96,31 @@ func (r *retention) UnmarshalYAML(node *yaml.Node) error {
 	return nil
 }
 
+// removes reports whether a limit is written as none.
+func removes(node *yaml.Node) bool {
+	return slices.Contains([]string{"none", "off", "unlimited", "0"}, strings.ToLower(node.Value))
+}
+
+type concurrency int
+
+func (c *concurrency) UnmarshalYAML(node *yaml.Node) error {
+	n, err := strconv.Atoi(strings.ReplaceAll(node.Value, "_", ""))
+	if removes(node) {
+		n = Unlimited
+	} else if err != nil || n < 1 {
+		return fmt.Errorf("line %d: concurrency is %q; write a whole number, or none", node.Line, node.Value)
+	}
+	*c = concurrency(n)
+	return nil
+}
+
 type rate Rate
 
 func (r *rate) UnmarshalYAML(node *yaml.Node) (err error) {
+	if removes(node) {
+		r.Count = Unlimited
+		return nil
+	}
 	count, per, _ := strings.Cut(strings.ReplaceAll(node.Value, " ", ""), "/")
 	if r.Per, err = days.Parse(per); errors.Is(err, days.ErrSyntax) {
 		r.Per, err = days.Parse("1" + per)
@@ -105,7 +129,7 @@ func (r *rate) UnmarshalYAML(node *yaml.Node) (err error) {
 		return fmt.Errorf("line %d: %q %w", node.Line, node.Value, err)
 	}
 	if r.Count, err = strconv.Atoi(strings.ReplaceAll(count, "_", "")); err != nil || r.Count < 1 || r.Per <= 0 {
-		return fmt.Errorf("line %d: rate is %q; write a count and a time, such as 500/s, 10/5m or 1000/d",
+		return fmt.Errorf("line %d: rate is %q; write a count and a time, such as 500/s, 10/5m or 1000/d, or none",
 			node.Line, node.Value)
 	}
 	return nil

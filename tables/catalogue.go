@@ -28,7 +28,9 @@ func (c Catalogue) Of(m *Message) []string {
 		return c.Bindings.Match(m.TableName)
 	}
 	skipped := each.Map(m.Skipped(), c.Queues.Current)
-	return slices.DeleteFunc(slices.Clone(c.Bindings.Match(m.TableName)), func(queue string) bool { return slices.Contains(skipped, queue) })
+	return slices.DeleteFunc(slices.Clone(c.Bindings.Match(m.TableName)), func(queue string) bool {
+		return slices.Contains(skipped, queue)
+	})
 }
 
 // Skipped lists the queues that an unrouted message is withdrawn from.
@@ -37,6 +39,12 @@ func (m *Message) Skipped() (queues []string) {
 	return queues
 }
 
+// The values of ack_binding.retired, besides 0.
+const (
+	Retired    = 1
+	Redeployed = 2 // and a process has since started with its handler
+)
+
 // Order is whether a queue runs one message per business key at a time.
 type Order string
 
@@ -44,7 +52,7 @@ type Order string
 const (
 	ByKey        Order = "by_key"
 	ByKeyCarryOn Order = "by_key_carry_on" // past dead letters
-	Unordered    Order = "none"            // only in a Declaration
+	Unordered    Order = "none"            // only in a config
 )
 
 // Limits bound a queue across all nodes. Zero is no limit.
@@ -81,6 +89,9 @@ func (qs Queues) Get(name string) Queue {
 // Names lists a queue's name and then its former ones, which its older rows keep.
 func (qs Queues) Names(name string) []string {
 	names := []string{qs.Current(name)}
+	if qs[names[0]].Keyspace == "" { // it has never been renamed
+		return names
+	}
 	for _, q := range qs {
 		if q.RenamedTo == names[0] {
 			names = append(names, q.Name)
@@ -99,9 +110,19 @@ func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error
 
 // ReadQueues reads the queues that differ from the default.
 func ReadQueues(x sqldb.Session) (Queues, error) {
+	return readQueues(x, "keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0")
+}
+
+// LockAndReadQueues is [LockQueues] for a caller that will change their settings.
+func LockAndReadQueues(x sqldb.Session, names []string) (Queues, error) {
+	return readQueues(x, "name ? ORDER BY name {locked}", sqldb.OneOf(names))
+}
+
+func readQueues(x sqldb.Session, condition string, values ...any) (Queues, error) {
 	queues := Queues{}
-	return queues, x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per FROM ack_queue
-		WHERE keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0`).Each(func(rows *sql.Rows) error {
+	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per
+		FROM ack_queue {by id} WHERE `)
+	return queues, st.Add(condition, values...).Each(func(rows *sql.Rows) error {
 		var q Queue
 		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per)
 		q.Per *= time.Microsecond
@@ -117,7 +138,8 @@ func MustExist(x sqldb.Session, c Catalogue, name string) (Queue, error) {
 	}
 	found, err := x.SQL("SELECT {name} FROM ack_queue WHERE name = ?", name).Texts()
 	if err == nil && len(found) == 0 {
-		err = fault.NoQueue.Errorf("there is no queue %q; the queues are %.2000s, each from the first Start of its handler", name, fmt.Sprintf("%q", c.Bindings.Queues()))
+		err = fault.NoQueue.Errorf("there is no queue %q; the queues are %.2000s, "+
+			"each from the first Start of its handler", name, fmt.Sprintf("%q", c.Bindings.Queues()))
 	}
 	return c.Queues.Get(name), err
 }
@@ -125,7 +147,8 @@ func MustExist(x sqldb.Session, c Catalogue, name string) (Queue, error) {
 // LockQueues takes the rows that serialise a queue's order, limits, unique keys and backfill, and
 // reports whether it got them all.
 func LockQueues(x sqldb.Session, names []string, how sqldb.Locking) (bool, error) {
-	got, err := x.SQL("SELECT {name} FROM ack_queue WHERE name ? ORDER BY name"+string(how), sqldb.OneOf(names)).Texts()
+	st := x.SQL("SELECT {name} FROM ack_queue WHERE name ? ORDER BY name"+string(how), sqldb.OneOf(names))
+	got, err := st.Texts()
 	return len(got) == len(names), err
 }
 

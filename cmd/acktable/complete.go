@@ -47,7 +47,7 @@ func firstArgument(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-// completeNames asks the database for each "queue", "lane" or "routing key". It offers none on an error.
+// completeNames asks the database for each "queue", "lane", "schedule" or "routing key". On an error it has none.
 func (a *app) completeNames(kind string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
@@ -61,6 +61,9 @@ func (a *app) completeNames(kind string) cobra.CompletionFunc {
 			}
 			for _, l := range stats.Lanes {
 				byKind["lane"] = append(byKind["lane"], l.Name)
+			}
+			for _, s := range stats.Schedules {
+				byKind["schedule"] = append(byKind["schedule"], s.Name)
 			}
 			for _, r := range stats.Routes {
 				byKind["routing key"] = append(byKind["routing key"], r.TableName)

@@ -73,7 +73,11 @@ func (a *app) withDemo(ctx context.Context, s settings, run func(*demo, context.
 		return err
 	}
 	defer connect.Close(db)
-	if err := checkPin(ctx, db, creates, s.engine); err != nil {
+	t := target{db: db, cfg: s.engine}
+	if t.Engine, err = engine.New(db, s.engine); err == nil {
+		err = t.checkPin(ctx, creates)
+	}
+	if err != nil {
 		return err
 	}
 	return run(&demo{app: a, db: db}, ctx)

@@ -128,8 +128,8 @@ func (a *app) root() *cobra.Command {
 	group("Look at messages:", a.traceCommand(), a.searchCommand(), a.tailCommand(), a.deadCommand(), a.errorsCommand())
 	group("Change messages:", append(a.changeCommands(), a.publishCommand(), a.eraseCommand())...)
 	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(),
-		a.backfillCommand())
-	group("Set up and run:", a.migrateCommand(), a.serveCommand(), a.demoCommand())
+		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.forgetCommand())
+	group("Set up and run:", a.migrateCommand(), a.environmentCommand(), a.serveCommand(), a.demoCommand())
 	a.addCompletions(root)
 	readAsInYAML(root)
 	return root

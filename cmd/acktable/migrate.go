@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/spf13/cobra"
+
+	"github.com/acktable/acktable/engine"
 )
 
 func (a *app) migrateCommand() *cobra.Command {
@@ -39,7 +39,7 @@ func (a *app) printDDL(database string) error {
 	if err != nil {
 		return err
 	}
-	scripts, err := sqldb.DDL(strings.ToLower(database), s.engine.Prefix)
+	scripts, err := engine.DDL(strings.ToLower(database), s.engine.Prefix)
 	if err != nil {
 		return err
 	}

@@ -106,11 +106,7 @@ Input that could be meant in two ways is refused, until --lines or --array says 
 			return err
 		}),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
-			t, err := t.withStoredLanes(ctx)
-			if err == nil {
-				err = t.checkLanesExist(ctx)
-			}
-			if err != nil {
+			if err := t.checkLanesExist(ctx); err != nil {
 				return err
 			}
 			if len(args) < 2 {

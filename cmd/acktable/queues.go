@@ -24,21 +24,11 @@ func (a *app) switchCommand(
 	verb, short string, paused bool, queue, lane func(*engine.Engine, context.Context, string) error,
 ) *cobra.Command {
 	return &cobra.Command{
-		Use:     verb + " queue|lane NAME",
-		Short:   short,
-		Example: fmt.Sprintf("  acktable %[1]s queue sms\n  acktable %[1]s lane retry", verb),
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 || args[0] != "queue" && args[0] != "lane" {
-				return fmt.Errorf("write `%[1]s queue NAME` or `%[1]s lane NAME`", verb)
-			}
-			return exactly(2)(cmd, args)
-		},
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return oneOf("queue", "lane")(cmd, args, typed)
-			}
-			return firstArgument(a.completeNames(args[0]))(cmd, args[1:], typed)
-		},
+		Use:               verb + " queue|lane NAME",
+		Short:             short,
+		Example:           fmt.Sprintf("  acktable %[1]s queue sms\n  acktable %[1]s lane retry", verb),
+		Args:              kindAndName(verb, "queue", "lane"),
+		ValidArgsFunction: a.completeKindAndName("queue", "lane"),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
 			apply := queue
 			if args[0] == "lane" {
@@ -50,6 +40,25 @@ func (a *app) switchCommand(
 			return a.report(record{text(args[0], args[1]), yesNo("paused", paused)},
 				"The %s %q is %sd.", args[0], args[1], verb)
 		}),
+	}
+}
+
+// kindAndName accepts one of two words, and a name.
+func kindAndName(verb, one, other string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 || args[0] != one && args[0] != other {
+			return fmt.Errorf("write `%[1]s %[2]s NAME` or `%[1]s %[3]s NAME`", verb, one, other)
+		}
+		return exactly(2)(cmd, args)
+	}
+}
+
+func (a *app) completeKindAndName(kinds ...string) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return oneOf(kinds...)(cmd, args, typed)
+		}
+		return firstArgument(a.completeNames(args[0]))(cmd, args[1:], typed)
 	}
 }
 
@@ -78,7 +87,7 @@ func (a *app) retireCommand() *cobra.Command {
 	var r engine.Retirement
 	cmd := &cobra.Command{
 		Use:               "retire QUEUE",
-		Short:             "Stop giving a queue new messages, for good",
+		Short:             "Stop giving a queue new messages",
 		Args:              exactly(1),
 		ValidArgsFunction: firstArgument(a.completeNames("queue")),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
@@ -90,7 +99,7 @@ func (a *app) retireCommand() *cobra.Command {
 			if r.Cancel {
 				backlog = "are cancelled"
 			}
-			if err := a.confirm(ctx, "retire %s for good. The waiting messages %s", what, backlog); err != nil {
+			if err := a.confirm(ctx, "retire %s. The waiting messages %s", what, backlog); err != nil {
 				return err
 			}
 			n, err := withProgress(a, 0, func(func(int)) (int, error) { return t.RetireQueue(ctx, r) })
@@ -103,6 +112,29 @@ func (a *app) retireCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&r.TableName, "table-name", "t", "", "retire only the binding to this routing `key`")
 	cmd.Flags().BoolVar(&r.Cancel, "cancel", false, "cancel the waiting messages")
+	return cmd
+}
+
+func (a *app) unretireCommand() *cobra.Command {
+	var tableName string
+	cmd := &cobra.Command{
+		Use:               "unretire QUEUE",
+		Short:             "Give a retired queue new messages again",
+		Args:              exactly(1),
+		ValidArgsFunction: firstArgument(a.completeNames("queue")),
+		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
+			err := a.confirm(ctx, "give queue %q new messages again, and its handlers run them", args[0])
+			if err == nil {
+				err = t.UnretireQueue(ctx, args[0], tableName)
+			}
+			if err != nil {
+				return err
+			}
+			return a.report(record{text("queue", args[0]), yesNo("retired", false)},
+				"Queue %q gets new messages. `acktable backfill` gives it those that it missed.", args[0])
+		}),
+	}
+	cmd.Flags().StringVarP(&tableName, "table-name", "t", "", "bring back only the binding to this routing `key`")
 	return cmd
 }
 

@@ -44,9 +44,6 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			defer t.close()
-			if t, err = t.withStoredLanes(cmd.Context()); err != nil {
-				return err
-			}
 			if err := t.Register(queues...); err != nil {
 				return err
 			}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/spf13/cobra"
 
 	"github.com/acktable/acktable/engine"
@@ -20,7 +18,7 @@ const (
 
 // A row gets its time before it commits, so it can turn up behind later ones. Each stretch of
 // time is therefore read at once, soon after, and when no transaction of the engine can be open.
-var tailLags = [...]time.Duration{0, 2 * time.Second, sqldb.Timeout + 5*time.Second}
+var tailLags = [...]time.Duration{0, 2 * time.Second, 35 * time.Second}
 
 func (a *app) tailCommand() *cobra.Command {
 	var (

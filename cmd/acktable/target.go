@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
-
-	"github.com/acktable/acktable/tables/sqldb"
+	"time"
 
 	"github.com/libtnb/sqlite"
 	"github.com/spf13/cobra"
@@ -19,6 +18,8 @@ import (
 	"github.com/acktable/acktable/internal/connect"
 	"github.com/acktable/acktable/internal/strictyaml"
 )
+
+const dialPatience = 30 * time.Second
 
 // settings is the config file, with the flags applied.
 type settings struct {
@@ -48,7 +49,7 @@ func (a *app) settings() (s settings, err error) {
 			return s, fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	s.engine.Prefix = cmp.Or(a.prefix, s.engine.Prefix, sqldb.DefaultPrefix)
+	s.engine.Prefix = cmp.Or(a.prefix, s.engine.Prefix)
 	s.engine.Environment = cmp.Or(a.environment, a.getenv("ACKTABLE_ENVIRONMENT"), s.engine.Environment)
 	s.engine.Logger = a.logger()
 	return s, nil
@@ -104,7 +105,7 @@ func (a *app) open(ctx context.Context, in intent, cfg engine.Config) (t target,
 		return t, err
 	}
 	if t.Engine, err = engine.New(t.db, cfg); err == nil {
-		err = checkPin(ctx, t.db, in, cfg)
+		err = t.checkPin(ctx, in)
 	}
 	if err != nil {
 		t.close()
@@ -123,7 +124,7 @@ func dial(ctx context.Context, name string, in intent) (*gorm.DB, error) {
 			return nil, fmt.Errorf("%w; `acktable migrate` creates a SQLite database", err)
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, sqldb.Timeout, errors.New("the database does not answer"))
+	ctx, cancel := context.WithTimeoutCause(ctx, dialPatience, errors.New("the database does not answer"))
 	defer cancel()
 	return await(ctx, func() (*gorm.DB, error) { return connect.Open(name) })
 }
@@ -147,15 +148,12 @@ func await[T any](ctx context.Context, call func() (T, error)) (T, error) {
 
 // checkPin is stricter than the engine, which pins a database on its first write. A name left
 // in someone's shell must not lock an application out.
-func checkPin(ctx context.Context, db *gorm.DB, in intent, cfg engine.Config) error {
+func (t target) checkPin(ctx context.Context, in intent) error {
+	cfg := t.cfg
 	if in == examines || in == reads && cfg.Environment == "" {
 		return nil
 	}
-	store, err := sqldb.Open(db, cfg.Prefix)
-	if err != nil {
-		return err
-	}
-	switch pinned, err := store.Environment(ctx); {
+	switch pinned, err := t.Environment(ctx); {
 	case err != nil || pinned == cfg.Environment:
 		return err
 	case cfg.Environment == "":

@@ -33,6 +33,9 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
 
 CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id);
 
+-- When a retired binding was last brought back.
+ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS rebound_at BIGINT NOT NULL DEFAULT 0;
+
 -- The length of a node's lease, which shows an expiry that a wrong clock has set.
 ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease BIGINT NOT NULL DEFAULT 0;
 

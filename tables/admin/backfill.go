@@ -13,11 +13,14 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// Backfill is a request to give a queue the messages from before it was bound.
+// Backfill asks for the messages that were published before a queue was bound.
 type Backfill struct {
-	Queue    string
-	Since    time.Time
-	DryRun   bool
+	Queue string
+	// Since leaves out those that were published earlier.
+	Since time.Time
+	// DryRun only counts them.
+	DryRun bool
+	// Progress, if set, is told after each batch how many there have been.
 	Progress func(done int)
 }
 
@@ -50,7 +53,8 @@ func RunBackfill(ctx context.Context, db *sqldb.DB, request Backfill, maxBody in
 	})
 	for _, tableName := range tableNames {
 		b := backfill{Backfill: request, tableName: tableName, since: sqldb.At(request.Since), maxBody: maxBody}
-		for _, source := range []sqldb.Table{tables.MessageTable, tables.HistoryTable} { // the way that rows move, so none slips by
+		// The way that rows move, so that none slips by.
+		for _, source := range []sqldb.Table{tables.MessageTable, tables.HistoryTable} {
 			var after int64
 			batch := func(ctx context.Context) (more bool, err error) {
 				var done backfilled
@@ -81,7 +85,9 @@ type backfilled struct {
 	more            bool
 }
 
-func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, after int64) (done backfilled, err error) {
+func (b *backfill) batch(
+	x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, after int64,
+) (done backfilled, err error) {
 	if _, err := tables.LockQueues(x, []string{q.Name}, sqldb.WaitLock); err != nil { // against a second backfill
 		return done, err
 	}
@@ -90,10 +96,12 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, so
 		purged bool
 	)
 	// The binding committed some time after it was stamped.
-	err = x.SQL(`SELECT created_at + ?, purged, CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END
-		FROM ack_binding WHERE table_name = ? AND queue = ?`, 2*sqldb.Timeout.Microseconds(), b.since, b.tableName, q.Name).Scan(&b.boundAt, &purged, &stored)
+	err = x.SQL(`SELECT {greatest}(created_at, rebound_at) + ?, purged,
+		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding WHERE table_name = ? AND queue = ?`,
+		2*sqldb.Timeout.Microseconds(), b.since, b.tableName, q.Name).Scan(&b.boundAt, &purged, &stored)
 	if err == nil && purged {
-		err = fault.Conflict.Errorf("the early history of queue %q has been purged, so there is no telling what it already got", q.Name)
+		err = fault.Conflict.Errorf("the early history of queue %q has been purged, "+
+			"so there is no telling what it already got", q.Name)
 	}
 	if err == nil && after == 0 && source == tables.MessageTable && len(c.Bindings.Match(b.tableName)) > 1 {
 		if done.more, err = b.inFlight(x); done.more {
@@ -105,12 +113,14 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, so
 	}
 	var first int64
 	if err == nil {
-		err = x.SQL("SELECT COALESCE(MIN("+source.ID+"), 0) FROM "+source.Name+" WHERE "+source.ID+" > ?", after).Scan(&first)
+		err = x.SQL("SELECT COALESCE(MIN("+source.ID+"), 0) FROM "+source.Name+" WHERE "+source.ID+" > ?",
+			after).Scan(&first)
 	}
 	if err != nil || first == 0 {
 		return done, err
 	}
-	err = x.SQL("SELECT COALESCE(MAX("+source.ID+"), ?) FROM "+source.Name+" WHERE "+source.ID+" BETWEEN ? AND ?", first, first, first+backfillSpan).Scan(&done.upTo)
+	err = x.SQL("SELECT COALESCE(MAX("+source.ID+"), ?) FROM "+source.Name+" WHERE "+source.ID+" BETWEEN ? AND ?",
+		first, first, first+backfillSpan).Scan(&done.upTo)
 	if err != nil {
 		return done, err
 	}
@@ -127,11 +137,12 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, so
 	if b.leftSome = b.leftSome || done.tooLarge > 0; b.DryRun {
 		return done, nil
 	}
-	if done.added, err = b.copy(x, q, source, tables.IDsOf(fitting)); err != nil || source != tables.HistoryTable || b.leftSome {
+	done.added, err = b.copy(x, q, source, tables.IDsOf(fitting))
+	if err != nil || source != tables.HistoryTable || b.leftSome {
 		return done, err
 	}
-	return done, x.SQL("UPDATE ack_binding SET backfill_since = ?, backfill_after = ? WHERE table_name = ? AND queue = ?",
-		b.since, done.upTo, b.tableName, q.Name).Exec()
+	return done, x.SQL("UPDATE ack_binding SET backfill_since = ?, backfill_after = ? "+
+		"WHERE table_name = ? AND queue = ?", b.since, done.upTo, b.tableName, q.Name).Exec()
 }
 
 // inFlight reports whether a node runs a message for what was then its only queue. Such a row
@@ -142,24 +153,29 @@ func (b *backfill) inFlight(x sqldb.Session) (bool, error) {
 		return false, err
 	}
 	held, err := tables.ReadRows(x, tables.MessageTable, claims.IDs, 0, sqldb.NoLock)
-	return slices.ContainsFunc(held, func(m *tables.Message) bool { return m.Queue == "" && m.TableName == b.tableName }), err
+	unrouted := func(m *tables.Message) bool { return m.Queue == "" && m.TableName == b.tableName }
+	return slices.ContainsFunc(held, unrouted), err
 }
 
 // missing lists, in a range of the source's ids, one row of each message that the queue lacks.
 // One statement looks in both tables, since rows move between them.
-func (b *backfill) missing(x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, first, last int64) ([]*tables.Message, error) {
+func (b *backfill) missing(
+	x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, first, last int64,
+) ([]*tables.Message, error) {
 	const same = "h.uid = s.uid AND h.created_at = s.created_at AND h.table_name = s.table_name"
 	names := sqldb.OneOf(c.Queues.Names(q.Name))
 	st := x.SQL("SELECT s."+source.ID+", octet_length(s.msg) FROM "+source.Name+" s {by id} WHERE s."+source.ID+
-		" BETWEEN ? AND ? AND s.table_name = ? AND s.created_at BETWEEN ? AND ?", first, last, b.tableName, b.since, b.boundAt)
+		" BETWEEN ? AND ? AND s.table_name = ? AND s.created_at BETWEEN ? AND ?",
+		first, last, b.tableName, b.since, b.boundAt)
 	earlierInHistory, earlierLive := "true", "h.id < s.id"
 	if source == tables.HistoryTable {
 		earlierInHistory, earlierLive = "h.hisid < s.hisid", "false"
 		st.Add(" AND s.outcome <> ?", tables.Cancelled)
 	}
-	st.Add(" AND (SELECT 1 FROM ack_history h {by uid} WHERE "+same+" AND (h.queue ? OR {unindexed outcome} <> ? AND "+earlierInHistory+") LIMIT 1) IS NULL",
-		names, tables.Cancelled)
-	st.Add(" AND (SELECT 1 FROM ack_message h {by message} WHERE "+same+" AND h.biz_key = s.biz_key AND (h.queue ? OR h.queue = '' OR "+earlierLive+") LIMIT 1) IS NULL", names)
+	st.Add(" AND (SELECT 1 FROM ack_history h {by uid} WHERE "+same+
+		" AND (h.queue ? OR {unindexed outcome} <> ? AND "+earlierInHistory+") LIMIT 1) IS NULL", names, tables.Cancelled)
+	st.Add(" AND (SELECT 1 FROM ack_message h {by message} WHERE "+same+
+		" AND h.biz_key = s.biz_key AND (h.queue ? OR h.queue = '' OR "+earlierLive+") LIMIT 1) IS NULL", names)
 	rows, err := sqldb.Collect(st.Add(" ORDER BY 1"), func(m *tables.Message) []any { return []any{&m.ID, &m.Size} })
 	return each.Pointer(rows), err
 }

@@ -27,6 +27,19 @@ func Pin(ctx context.Context, db *sqldb.DB, name string) error {
 	})
 }
 
+// Repin changes the database's environment from one name to another, or to none.
+func Repin(ctx context.Context, db *sqldb.DB, from, to string) error {
+	return db.Write(ctx, func(x sqldb.Session) error {
+		if err := x.SQL("DELETE FROM ack_environment WHERE name = ?", from).Exec(); err != nil {
+			return err
+		}
+		if _, err := CheckEnvironment(x, from); err != nil || to == "" {
+			return err
+		}
+		return x.SQL("INSERT INTO ack_environment (id, name) VALUES (1, ?)", to).Exec()
+	})
+}
+
 // CheckEnvironmentIn is the check alone, through a caller's transaction.
 func CheckEnvironmentIn(ctx context.Context, db *sqldb.DB, tx sqldb.Executor, name string) error {
 	x := db.In(ctx, tx)
@@ -39,12 +52,14 @@ func CheckEnvironmentIn(ctx context.Context, db *sqldb.DB, tx sqldb.Executor, na
 
 // CheckEnvironment returns the name that the database is pinned to, and an error if it is another.
 func CheckEnvironment(x sqldb.Session, name string) (stored string, err error) {
-	if err := x.SQL("SELECT {name} FROM ack_environment").Scan(&stored); err != nil || stored == "" || stored == name {
+	err = x.SQL("SELECT {name} FROM ack_environment").Scan(&stored)
+	if err != nil || stored == "" || stored == name {
 		return stored, err
 	}
 	own := fmt.Sprintf("is %q", name)
 	if name == "" {
 		own = "names none"
 	}
-	return stored, fault.WrongEnvironment.Errorf("the database belongs to environment %q, and this process %s; use another database, or set Environment", stored, own)
+	return stored, fault.WrongEnvironment.Errorf("the database belongs to environment %q, and this process %s; "+
+		"use another database, or set Environment", stored, own)
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -12,7 +13,7 @@ import (
 
 // Allocate stores the lanes that plan adds to those already stored, and returns
 // them all. If another process allocates meanwhile, plan is asked again.
-func Allocate(ctx context.Context, db *sqldb.DB, plan func(stored tables.Lanes) (tables.Lanes, error)) (tables.Lanes, error) {
+func Allocate(ctx context.Context, db *sqldb.DB, plan func(tables.Lanes) (tables.Lanes, error)) (tables.Lanes, error) {
 	var (
 		previous tables.Lanes
 		failure  error
@@ -20,7 +21,7 @@ func Allocate(ctx context.Context, db *sqldb.DB, plan func(stored tables.Lanes) 
 	for {
 		var stored tables.Lanes
 		err := db.Read(ctx, func(x sqldb.Session) (err error) {
-			stored, err = tables.ReadLanes(x)
+			stored, _, err = tables.ReadLanes(x)
 			return err
 		})
 		if err != nil {
@@ -41,36 +42,67 @@ func Allocate(ctx context.Context, db *sqldb.DB, plan func(stored tables.Lanes) 
 	}
 }
 
-// LanesIn reads the stored lanes through a caller's transaction.
-func LanesIn(ctx context.Context, db *sqldb.DB, tx sqldb.Executor) (tables.Lanes, error) {
-	return tables.ReadLanes(db.In(ctx, tx))
-}
-
-// StoredLaneOf reads the routing keys of the stored lanes.
-func StoredLaneOf(ctx context.Context, db *sqldb.DB) (laneOf tables.LaneOf, err error) {
-	err = db.Read(ctx, func(x sqldb.Session) (err error) {
-		laneOf, err = tables.ReadLaneOf(x)
-		return err
-	})
-	return laneOf, err
-}
-
-// Assign stores the lanes of some routing keys, where an empty name is none. It writes only
-// what differs, so that a plain restart waits for no lock.
+// Assign stores the lanes of some routing keys. It writes only what differs, so that a plain restart waits for no lock.
 func Assign(ctx context.Context, db *sqldb.DB, want tables.LaneOf) error {
-	stored, err := StoredLaneOf(ctx, db)
-	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(tableName string) bool { return want[tableName] == stored[tableName] })
-	if err != nil || len(changed) == 0 {
-		return err
+	if len(want) == 0 {
+		return nil
 	}
 	return db.Write(ctx, func(x sqldb.Session) error {
-		err := x.SQL("DELETE FROM ack_lane_assignment WHERE table_name ?", sqldb.OneOf(changed)).Exec()
-		for _, tableName := range changed {
-			if lane := want[tableName]; err == nil && lane != "" {
-				err = x.SQL("INSERT {ignore} INTO ack_lane_assignment (table_name, lane) VALUES (?, ?) {do nothing}", tableName, lane).Exec()
+		lanes, stored, err := tables.ReadLanes(x)
+		if err != nil {
+			return err
+		}
+		var changed, special []string
+		for _, tableName := range slices.Sorted(maps.Keys(want)) {
+			switch lane := want[tableName]; {
+			case lane == cmp.Or(stored[tableName], tables.GeneralLane):
+			case lane == tables.GeneralLane:
+				changed = append(changed, tableName)
+			case lanes[lane] == 0:
+				return lanes.Lacks(lane)
+			default:
+				changed, special = append(changed, tableName), append(special, tableName)
 			}
 		}
-		return err
+		if len(changed) == 0 {
+			return nil
+		}
+		if err := x.SQL("DELETE FROM ack_lane_assignment WHERE table_name ?", sqldb.OneOf(changed)).Exec(); err != nil {
+			return err
+		}
+		return insertNew(x, "ack_lane_assignment (table_name, lane)", special, func(st *sqldb.Statement, key string) {
+			st.Add("(?, ?)", key, want[key])
+		})
+	})
+}
+
+// ForgetLane deletes a special lane that is out of use.
+func ForgetLane(ctx context.Context, db *sqldb.DB, name string) error {
+	return db.Write(ctx, func(x sqldb.Session) error {
+		lanes, laneOf, err := tables.ReadLanes(x)
+		base := lanes[name]
+		if err != nil || base == 0 {
+			return cmp.Or(err, lanes.Lacks(name))
+		}
+		for tableName, lane := range laneOf {
+			if lane == name {
+				return fault.Conflict.Errorf("lane %q has routing key %q; assign that to another first", name, tableName)
+			}
+		}
+		streams, err := tables.AllHeads(x, nil)
+		if slices.ContainsFunc(streams, func(h tables.Head) bool { return h.Poller-h.Poller%tables.LaneWidth == base }) {
+			return fault.Conflict.Errorf("lane %q has messages; let them finish, or cancel them", name)
+		}
+		nodes, failed := tables.ReadNodes(x)
+		for _, node := range nodes {
+			if slices.Contains(node.Serves.Pollers, base) {
+				return fault.Conflict.Errorf("node %q polls lane %q; restart it without the lane", node.Name, name)
+			}
+		}
+		if err = cmp.Or(err, failed); err != nil {
+			return err
+		}
+		return x.SQL("DELETE FROM ack_lane WHERE name = ?", name).Exec()
 	})
 }
 

@@ -10,20 +10,18 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// Retire ends a queue's bindings, or that of one routing key, for good. The messages that
+// Retire ends a queue's bindings, or that of one routing key. The messages that
 // were published before are cancelled, or else given to the queue to drain. It returns how
 // many it cancelled.
-func Retire(ctx context.Context, db *sqldb.DB, queue, tableName string, cancel bool, maxBody int) (cancelled int, err error) {
+func Retire(
+	ctx context.Context, db *sqldb.DB, queue, tableName string, cancel bool, maxBody int,
+) (cancelled int, err error) {
 	f := tables.Filter{Queue: queue, TableName: tableName}
 	if err := f.Check(); err != nil {
 		return 0, err
 	}
 	err = onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
-		bound, err := x.SQL("SELECT {table_name} FROM ack_binding WHERE queue = ?", q.Name).Texts()
-		if err == nil && tableName != "" && !slices.Contains(bound, tableName) {
-			err = fault.NoQueue.Errorf("queue %q is not bound to %q, but to %q", queue, tableName, bound)
-		}
-		return err
+		return checkBound(x, q, tableName)
 	})
 	settle := func() error {
 		if !cancel {
@@ -35,7 +33,8 @@ func Retire(ctx context.Context, db *sqldb.DB, queue, tableName string, cancel b
 	}
 	unbind := func() error {
 		return onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
-			return x.SQL("UPDATE ack_binding SET retired = 1 WHERE queue = ? AND ? IN ('', table_name)", q.Name, tableName).Exec()
+			return x.SQL("UPDATE ack_binding SET retired = ? WHERE queue = ? AND ? IN ('', table_name)",
+				tables.Retired, q.Name, tableName).Exec()
 		})
 	}
 	// The second pass takes what came during the first, and the third what was being routed.
@@ -45,6 +44,29 @@ func Retire(ctx context.Context, db *sqldb.DB, queue, tableName string, cancel b
 		}
 	}
 	return cancelled, err
+}
+
+// Unretire brings back the bindings that Retire ended, and lets a backfill reach the time between.
+func Unretire(ctx context.Context, db *sqldb.DB, queue, tableName string) error {
+	if err := tables.CheckText("the routing key", tableName, tables.MaxName); err != nil {
+		return err
+	}
+	return onQueue(ctx, db, queue, func(x sqldb.Session, _ tables.Catalogue, q tables.Queue) error {
+		if err := checkBound(x, q, tableName); err != nil {
+			return err
+		}
+		return x.SQL(`UPDATE ack_binding SET retired = 0, rebound_at = {now}, backfill_after = 0
+			WHERE queue = ? AND ? IN ('', table_name) AND retired <> 0`, q.Name, tableName).Exec()
+	})
+}
+
+// checkBound refuses a routing key that the queue has never been bound to.
+func checkBound(x sqldb.Session, q tables.Queue, tableName string) error {
+	bound, err := x.SQL("SELECT {table_name} FROM ack_binding WHERE queue = ?", q.Name).Texts()
+	if err == nil && tableName != "" && !slices.Contains(bound, tableName) {
+		return fault.NoQueue.Errorf("queue %q is not bound to %q, but to %q", q.Name, tableName, bound)
+	}
+	return err
 }
 
 // sequenceAll begins a walk by routing the due messages of its queue in order, if that is ordered.
@@ -58,7 +80,9 @@ func sequenceAll(ctx context.Context, db *sqldb.DB, w *walk) error {
 			if q.Order == "" || len(tableNames) == 0 {
 				return nil
 			}
-			step := move.Sequencing{Stream: tables.Stream{TableName: tableNames[0]}, Want: 1, Window: sqldb.BatchRows, MaxBody: w.maxBody}
+			step := move.Sequencing{
+				Stream: tables.Stream{TableName: tableNames[0]}, Want: 1, Window: sqldb.BatchRows, MaxBody: w.maxBody,
+			}
 			err := move.SequenceIn(x, &step)
 			more = step.Busy || step.More
 			return err

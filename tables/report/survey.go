@@ -19,7 +19,9 @@ type Survey struct {
 	Lanes         tables.Lanes
 	LaneOf        tables.LaneOf
 	Nodes         []tables.Node
-	Streams       []tables.Head // due or not
+	Streams       []tables.Head   // due or not
+	Redeployed    []tables.Stream // retired bindings with whose handlers a process has started since
+	ReadOnly      bool            // the server, though on MySQL an administrator may still write
 }
 
 // QueuesOf lists the queues that a stream's rows are for.
@@ -45,10 +47,15 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 		if survey.PausedPollers, err = tables.PausedPollers(x); err != nil {
 			return err
 		}
-		if survey.Lanes, err = tables.ReadLanes(x); err != nil {
+		if survey.Lanes, survey.LaneOf, err = tables.ReadLanes(x); err != nil {
 			return err
 		}
-		if survey.LaneOf, err = tables.ReadLaneOf(x); err != nil {
+		st := x.SQL("SELECT {table_name}, {queue} FROM ack_binding WHERE retired = ? ORDER BY 2, 1", tables.Redeployed)
+		survey.Redeployed, err = sqldb.Collect(st, func(s *tables.Stream) []any { return []any{&s.TableName, &s.Queue} })
+		if err != nil {
+			return err
+		}
+		if err = x.SQL("SELECT {read only}").Scan(&survey.ReadOnly); err != nil {
 			return err
 		}
 		survey.Nodes, err = tables.ReadNodes(x)

@@ -69,6 +69,7 @@ var mysql = dialect{
 	macros: map[string]string{
 		"now":               "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
 		"greatest":          "GREATEST",
+		"read only":         "@@read_only + @@innodb_read_only > 0",
 		"locked":            "FOR UPDATE",
 		"skip locked":       "FOR UPDATE SKIP LOCKED",
 		"ignore":            "IGNORE",
@@ -144,6 +145,7 @@ var postgres = dialect{
 	macros: map[string]string{
 		"now":               "(date_part('epoch', statement_timestamp()) * 1000000)::bigint",
 		"greatest":          "GREATEST",
+		"read only":         "pg_is_in_recovery() OR current_setting('default_transaction_read_only')::boolean",
 		"locked":            "FOR UPDATE",
 		"skip locked":       "FOR UPDATE SKIP LOCKED",
 		"ignore":            "",
@@ -196,6 +198,7 @@ var sqlite = dialect{
 	macros: map[string]string{
 		"now":               "(CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000)",
 		"greatest":          "MAX",
+		"read only":         "query_only FROM pragma_query_only",
 		"locked":            "",
 		"skip locked":       "",
 		"ignore":            "",

@@ -1,0 +1,179 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
+)
+
+// A transaction that changes settings locks this many queues at most, and takes no more of them after this long.
+const (
+	settingsBatch = 200
+	settingsFor   = time.Second
+)
+
+// Declaration is a queue as a starting process knows it. A setting that is zero keeps the stored one, and a
+// negative limit removes it.
+type Declaration struct {
+	Name, RenamedFrom string
+	TableNames        []string
+	Order             tables.Order
+	tables.Limits
+}
+
+// over returns what a stored queue becomes.
+func (d Declaration) over(q tables.Queue) tables.Queue {
+	if q.Name != d.Name || q.RenamedTo != "" {
+		return q // the process is older than the rename, and so are its settings
+	}
+	if q.Order = cmp.Or(d.Order, q.Order); q.Order == tables.Unordered {
+		q.Order = ""
+	}
+	q.Concurrency = max(cmp.Or(d.Concurrency, q.Concurrency), 0)
+	if d.Rate != 0 {
+		q.Rate, q.Per = max(d.Rate, 0), d.Per
+	}
+	return q
+}
+
+// Declare stores queues, which come in the order of their names. It writes only what differs, so that a plain
+// restart waits for no lock, and one that is cut short keeps what it has done. The bindings come last and together,
+// so that no message misses a queue's order, or reaches only some of the queues.
+func Declare(ctx context.Context, db *sqldb.DB, all []Declaration) (c tables.Catalogue, err error) {
+	write := func(fn func(sqldb.Session) error) error {
+		limited, cancel := context.WithTimeout(ctx, sqldb.Timeout)
+		defer cancel()
+		return db.Write(limited, fn)
+	}
+	err = write(func(x sqldb.Session) error {
+		c, err = addQueues(x, all)
+		return err
+	})
+	changed := slices.DeleteFunc(slices.Clone(all), func(d Declaration) bool {
+		return d.over(c.Queues.Get(d.Name)) == c.Queues.Get(d.Name)
+	})
+	for done := 0; len(changed) > 0 && err == nil; changed = changed[done:] {
+		err = write(func(x sqldb.Session) error {
+			done, err = storeSettings(x, c, changed[:min(len(changed), settingsBatch)])
+			return err
+		})
+	}
+	if err == nil {
+		err = write(func(x sqldb.Session) error {
+			c, err = bind(x, all)
+			return err
+		})
+	}
+	return c, err
+}
+
+// addQueues gives each queue its row, which may be that of its former name.
+func addQueues(x sqldb.Session, all []Declaration) (c tables.Catalogue, err error) {
+	before, err := tables.ReadQueues(x)
+	for _, d := range all {
+		if err == nil && d.RenamedFrom != "" && before.Current(d.RenamedFrom) != before.Current(d.Name) {
+			err = rename(x, d.RenamedFrom, d.Name)
+		}
+	}
+	if err != nil {
+		return c, err
+	}
+	known, err := x.SQL("SELECT {name} FROM ack_queue").Texts()
+	if err != nil {
+		return c, err
+	}
+	slices.Sort(known)
+	missing := slices.DeleteFunc(slices.Clone(all), func(d Declaration) bool {
+		_, found := slices.BinarySearch(known, d.Name)
+		return found
+	})
+	err = insertNew(x, "ack_queue (name)", missing, func(st *sqldb.Statement, d Declaration) { st.Add("(?)", d.Name) })
+	if err != nil {
+		return c, err
+	}
+	return tables.ReadCatalogue(x, nil)
+}
+
+// insertNew adds those of the rows that a table does not have.
+func insertNew[T any](x sqldb.Session, into string, rows []T, write func(*sqldb.Statement, T)) error {
+	for chunk := range slices.Chunk(rows, sqldb.BatchRows) {
+		st := x.SQL("INSERT {ignore} INTO " + into + " VALUES ")
+		sqldb.List(st, chunk, func(row T) { write(st, row) })
+		if err := st.Add(" {do nothing}").Exec(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// storeSettings returns how many of the first queues it has dealt with. It leaves the time of a rate's next
+// message alone, so that no start or change lets a burst through.
+func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (done int, err error) {
+	start := time.Now()
+	stored, err := tables.LockAndReadQueues(x, each.Map(some, func(d Declaration) string { return d.Name }))
+	if err != nil {
+		return 0, err
+	}
+	alike := map[tables.Queue][]string{} // names, by their new settings
+	for ; done < len(some) && (done == 0 || time.Since(start) < settingsFor); done++ {
+		was := stored.Get(some[done].Name)
+		q := some[done].over(was)
+		switch {
+		case q == was:
+			continue
+		case was.Order == "" && q.Order != "":
+			err = move.BeginOrder(x, c, q)
+		case was.Order != "" && q.Order == "":
+			err = move.EndOrder(x, q)
+		}
+		if err != nil {
+			return 0, fmt.Errorf("changing the order of the backlog of queue %q: %w", q.Name, err)
+		}
+		settings := tables.Queue{Order: q.Order, Limits: q.Limits}
+		alike[settings] = append(alike[settings], q.Name)
+	}
+	for q, names := range alike {
+		err := x.SQL("UPDATE ack_queue SET ordering = ?, concurrency = ?, rate = ?, rate_per = ? WHERE name ?",
+			q.Order, q.Concurrency, q.Rate, q.Per.Microseconds(), sqldb.OneOf(names)).Exec()
+		if err != nil {
+			return 0, err
+		}
+	}
+	return done, nil
+}
+
+// bind stores the bindings that are missing. One that is retired stays so, and is marked as deployed again.
+func bind(x sqldb.Session, all []Declaration) (tables.Catalogue, error) {
+	c, err := tables.ReadCatalogue(x, nil)
+	unbound := func() (missing []tables.Stream) {
+		for _, d := range all {
+			for _, tableName := range d.TableNames {
+				if queue := c.Queues.Current(d.Name); !c.Bindings.Has(tableName, queue) {
+					missing = append(missing, tables.Stream{TableName: tableName, Queue: queue})
+				}
+			}
+		}
+		return missing
+	}
+	if err != nil || len(unbound()) == 0 {
+		return c, err
+	}
+	row := func(st *sqldb.Statement, b tables.Stream) { st.Add("(?, ?, {now})", b.TableName, b.Queue) }
+	if err = insertNew(x, "ack_binding (table_name, queue, created_at)", unbound(), row); err == nil {
+		c, err = tables.ReadCatalogue(x, nil)
+	}
+	for _, b := range unbound() {
+		if err == nil {
+			err = x.SQL("UPDATE ack_binding SET retired = ? WHERE table_name = ? AND queue = ? AND retired = ?",
+				tables.Redeployed, b.TableName, b.Queue, tables.Retired).Exec()
+		}
+	}
+	return c, err
+}
