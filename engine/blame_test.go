@@ -2,6 +2,8 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -108,4 +110,17 @@ func TestNodeThatCannotRenewBlamesTheDatabaseAndNotItsQueues(t *testing.T) {
 		allow()
 		r.awaitDone(1)
 	})
+}
+
+func TestDoctorAdvisesNoRetiringOnAReadOnlyServer(t *testing.T) {
+	each(t, func(r *rig) {
+		r.start(engine.Config{}, on("points", succeed)).stop()
+		r.publish(OrderPaid{})
+		advice := func(eng *engine.Engine) string { return fmt.Sprint(must(eng.Doctor(r.Context()))) }
+		r.until("the advice", func() bool { return strings.Contains(advice(r.pub), "retire") })
+		db := r.With(r.T, "default_transaction_read_only=on").Open(r.T)
+		readOnly := advice(r.nodeOn(db, engine.Config{}).Engine)
+		require.Contains(r, readOnly, "make it writable")
+		require.NotContains(r, readOnly, "retire")
+	}, servers.Postgres)
 }

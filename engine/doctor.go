@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/acktable/acktable/tables/move"
@@ -55,6 +56,9 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return findings, err
 	}
+	if slices.ContainsFunc(findings, refusesWrites) { // so no node can renew its lease, and all look dead
+		stats.Problems = slices.DeleteFunc(stats.Problems, func(p Alert) bool { return p.Kind == AlertNoConsumer })
+	}
 	damage, err := e.damageFindings(ctx)
 	if err != nil {
 		return findings, failure("doctor", err)
@@ -69,6 +73,10 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 		traffic = []Finding{{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"}}
 	}
 	return append(append(findings, e.environmentFinding(pinned)), traffic...), failure("doctor", err)
+}
+
+func refusesWrites(f Finding) bool {
+	return f.Verdict == VerdictFailed && strings.HasSuffix(f.Check, "read_only")
 }
 
 func (e *Engine) environmentFinding(pinned string) Finding {
