@@ -151,6 +151,9 @@ func (d *dashboard) operation(ctx context.Context, v *view) error {
 	if op.StartedAt.IsZero() && d.runs.has(op.ID) { // and waits for the database
 		op.StartedAt = v.AsOf
 	}
+	if op.StartedAt.IsZero() {
+		v.AsOf = op.ProposedAt // when it was counted
+	}
 	v.Live, v.Data = operation{op}.Unfinished(), struct {
 		operation
 		Messages []engine.Message
