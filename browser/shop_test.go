@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -91,7 +92,7 @@ func (s *shop) publish(tableName string, first, n int, opts ...engine.Option) {
 		order := fmt.Sprint("A", i)
 		body := fmt.Sprintf(`{"OrderNo":%q,"Cents":%d,"Buyer":"张伟","Items":[{"SKU":"tea-250g","Count":2}]}`,
 			order, 995+i*35)
-		own := append(opts, engine.WithKey(order), engine.WithUID(tableName+"-"+order))
+		own := slices.Concat(opts, []engine.Option{engine.WithKey(order), engine.WithUID(tableName + "-" + order)})
 		batch = append(batch, engine.Envelope(engine.Raw(tableName, body), own...))
 	}
 	_, err := s.PublishMany(s.t.Context(), batch)
