@@ -1,7 +1,7 @@
 # ALL_SERVERS=1 fails when a database server is not installed, instead of skipping it.
 # TEST, BENCH, CHAOS and UPGRADE pass flags on: make test TEST='-run Stop', make bench BENCH='-only drain/'.
 
-.PHONY: dist test lint bench browser chaos hosts long fuzz
+.PHONY: dist test lint bench browser chaos hosts versions drivers long fuzz
 
 # SQLite's translated C is left out of the race detector, under which it is so slow that statements time out.
 RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
@@ -26,16 +26,26 @@ chaos:
 	cd chaos && go test . && go run . $(CHAOS) && go run . -upgrade $(UPGRADE)
 
 # The core of the engine's suite under each way that hosts set up their database and GORM.
-HOSTS = legacy strict manual careful grants replica
+HOSTS = legacy strict manual careful grants replica split
 CORE = RandomOutcomes|MessageExists|TxCommits|RepeatsAre|Unique|OrderHoldsAcross|DeadLetterHolds|OrderCanBegin|CancelBefore|CancelInA|RetryNow|Rename|Retiring|BackfillGives|LatestMissed|Search|ErrorGroups|Retention|ExpiredMessagesUse|Text|InOneCommit|KeysCompare|KeysArePerQueue
 hosts:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) sh -c \
 		'for host in $(HOSTS); do echo $$host; ACKTABLE_TEST_HOST=$$host go test -count=1 -parallel=8 -run "$(CORE)" ./engine || exit; done'
 
+# The same on the oldest and newest servers that are supported. It installs them with micromamba.
+VERSIONS = mysql:mysql-server=8.0.33 mysql:mysql-server=9.6 postgres:postgresql=13 postgres:postgresql=18
+versions:
+	for version in $(VERSIONS); do \
+		kind=$${version%:*} dir=$${XDG_CACHE_HOME:-$$HOME/.cache}/acktable/$$(echo $${version#*:} | tr = -); echo $$version; \
+		[ -d $$dir ] || micromamba create -y -q -p $$dir -c conda-forge $${version#*:} || exit; \
+		PATH=$$dir/bin:$$PATH go run ./internal/servers/run -all -only $$kind \
+			go test -count=1 -parallel=8 -run "($(CORE)|Migrat|Doctor|Dump|Hops|LooseScan|Splitter|OpenPublisher)/$$kind" ./engine ./tables/sqldb || exit; done
+
 # The tests that `make test` runs at a tenth of their size: 200,000 rows, and an outage of a minute.
 LONG = ThreeNodesPurge|DueRowsPass|WorkResumes
 long:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run '$(LONG)' ./engine -long
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=60m -parallel=1 -v -run UnderTraffic ./tables/sqldb -long
 
 fuzz:
 	for target in $$(grep -r '^func Fuzz' --include='*_test.go' . | sed -E 's|/[^/]*:func (\w+).*|:\1|'); do \

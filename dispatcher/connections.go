@@ -8,12 +8,8 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-const (
-	// A dispatcher keeps one connection each to renew its lease, to claim and to settle.
-	ownConnections = 3
-	// How many handlers' transactions run at once on a pool with no limit.
-	defaultTxSlots = 16
-)
+// A dispatcher keeps one connection each to renew its lease, to claim and to settle.
+const ownConnections = 3
 
 // CheckPool says why a pool of this size, 0 for no limit, is too small for a node.
 func CheckPool(size int, transactional bool) error {
@@ -30,14 +26,14 @@ func CheckPool(size int, transactional bool) error {
 
 // txSlotsFor gives transactions half of the connections that the node leaves. The rest are for the host, and for
 // handlers that also query outside their transactions, so at least one of those is never lent.
-func txSlotsFor(poolSize int, oneWriter bool) txSlots {
-	left := max(poolSize-ownConnections, 0)
+func txSlotsFor(c sqldb.Capacity) txSlots {
+	left := max(c.Conns-ownConnections, 0)
 	slots := txSlots{size: left / 2, most: max(left-1, 1)}
-	if poolSize == 0 {
-		slots = txSlots{size: defaultTxSlots}
+	if c.Conns == 0 {
+		slots = txSlots{size: c.LongTxs}
 	}
-	if oneWriter {
-		slots = txSlots{size: min(slots.size, 1), most: 1}
+	if c.Writers > 0 {
+		slots = txSlots{size: min(slots.size, c.Writers), most: c.Writers}
 	}
 	return slots
 }
@@ -56,13 +52,10 @@ func connect(cfg Config, slots txSlots) connections {
 	for _, q := range cfg.Queues {
 		longest = max(longest, q.Policy.Timeout)
 	}
-	limit := max(longest+cfg.Lease, longest) // which may overflow
-	if size := db.PoolSize(); db.OneWriter() {
-		limit = cfg.Lease / 3 // since the heartbeat needs the lock too
-	} else if size == 0 || size > 2*ownConnections {
+	if room := db.Capacity(); room.Writers != 1 && (room.Conns == 0 || room.Conns > 2*ownConnections) {
 		c.overflow = db.Reserve(cfg.Lease)
 	}
-	c.txs = db.TxPool(max(slots.size, slots.most), limit)
+	c.txs = db.TxPool(max(slots.size, slots.most), longest, cfg.Lease)
 	return c
 }
 

@@ -75,7 +75,7 @@ type Dispatcher struct {
 
 // Start joins as a node and begins to poll. The context bounds only the start.
 func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
-	slots := txSlotsFor(cfg.Store.PoolSize(), cfg.Store.OneWriter())
+	slots := txSlotsFor(cfg.Store.Capacity())
 	d := &Dispatcher{cfg: cfg, serves: servesOf(cfg), conns: connect(cfg, slots), scheduler: newScheduler(cfg, slots)}
 	d.poller, d.settler = newPoller(d), newSettler(d)
 	d.alarm = time.AfterFunc(cfg.Lease, func() { d.tell(func(*scheduler) {}) })

@@ -12,6 +12,7 @@ import (
 
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 func seeded(t *testing.T, seeds int, test func(*testing.T, *rand.Rand)) {
@@ -145,7 +146,7 @@ func TestNoMessageStartsTwiceAndNothingIsLeftHeld(t *testing.T) {
 		}
 		w := &world{random: random, inUse: map[int64]bool{}, node: 1, renewal: epoch}
 		workers := []int{1 + random.IntN(12), 1 + random.IntN(3)}
-		w.sim = newSim(t, txSlotsFor(5+random.IntN(8), false), workers, queues...)
+		w.sim = newSim(t, txSlotsFor(sqldb.Capacity{Conns: 5 + random.IntN(8)}), workers, queues...)
 		p := &plan{Size: 1 + random.IntN(5), Wait: time.Second}
 		for range 2000 {
 			if random.IntN(3) == 0 {
@@ -219,7 +220,8 @@ func TestQueuesThatHangHoldUpNoOther(t *testing.T) {
 		for i := range queues {
 			queues[i].Transactional = transactional
 		}
-		m := newSim(t, txSlotsFor([]int{0, 10, 12, 40}[random.IntN(4)], false), []int{32}, queues...)
+		room := sqldb.Capacity{Conns: []int{0, 10, 12, 40}[random.IntN(4)], LongTxs: 16}
+		m := newSim(t, txSlotsFor(room), []int{32}, queues...)
 		for i := range hung { // each takes all that it can, before the healthy one has anything to do
 			m.fill(m.consumer(0, i), claimRows)
 		}

@@ -75,8 +75,20 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	return append(append(findings, e.environmentFinding(pinned)), traffic...), failure("doctor", err)
 }
 
+<<<<<<< HEAD
 func refusesWrites(f Finding) bool {
 	return f.Verdict == VerdictFailed && strings.HasSuffix(f.Check, "read_only")
+=======
+// warnOfRisks logs what Doctor would say about the way that this process connects.
+func (e *Engine) warnOfRisks(ctx context.Context, transactional bool) error {
+	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
+	defer cancel()
+	risks, err := e.store.Risks(ctx, transactional)
+	for _, risk := range risks {
+		e.cfg.Logger.WarnContext(ctx, "acktable: "+risk.Text+"; "+risk.Fix)
+	}
+	return err
+>>>>>>> ef4b47f (Run on the servers and behind the proxies that users have)
 }
 
 func (e *Engine) environmentFinding(pinned string) Finding {

@@ -30,7 +30,7 @@ func TestWriteDumps(t *testing.T) {
 		t.Skip("needs -write-dumps")
 	}
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		scripts, err := sqldb.DDL(string(db.Kind), sqldb.DefaultPrefix)
+		scripts, err := sqldb.DDL(string(db.Kind), sqldb.DefaultPrefix, 0)
 		require.NoError(t, err)
 		path := filepath.Join(dumpsDir, fmt.Sprint("v", len(scripts)), string(db.Kind)+".sql")
 		require.NoFileExists(t, path, "a dump is frozen; delete it only if its version has never been released")

@@ -88,17 +88,18 @@ func (e *Engine) Migrate(ctx context.Context) error {
 		_, err := admin.CheckEnvironment(x, e.cfg.Environment)
 		return err
 	}
-	if err := e.store.Migrate(ctx, belongs); err != nil {
+	if err := e.store.Migrate(ctx, e.cfg.Logger, belongs); err != nil {
 		return failure("migrate", err)
 	}
 	return e.admin(ctx, "migrate", func() error { return e.storeLanes(ctx) })
 }
 
-// DDL returns the SQL that Migrate would run on an empty database, one script for each schema version. The database
-// is "mysql", "mariadb", "postgres" or "sqlite", and an empty prefix is the default.
-func DDL(database, prefix string) ([]string, error) {
-	scripts, err := sqldb.DDL(database, cmp.Or(prefix, sqldb.DefaultPrefix))
-	return scripts, failure("ddl", fault.Invalid.Mark(err))
+// DDL returns the SQL that Migrate would run on a schema at version after, or on an empty database if that is 0.
+// There is one script for each version. The database is "mysql", "mariadb", "postgres" or "sqlite", and an empty
+// prefix is the default.
+func DDL(database, prefix string, after int) ([]string, error) {
+	scripts, err := sqldb.DDL(database, cmp.Or(prefix, sqldb.DefaultPrefix), after)
+	return scripts, failure("ddl", err)
 }
 
 // Environment returns the name that the database is pinned to, if it has one.

@@ -72,6 +72,9 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if err := e.prepare(ctx); err != nil {
 		return nil, err
 	}
+	if err := e.warnOfRisks(ctx, consumes && transactional); err != nil {
+		return nil, err
+	}
 	stored, err := e.declare(ctx, queues) // whose steps have time limits of their own
 	if err != nil {
 		return nil, err

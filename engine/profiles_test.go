@@ -29,6 +29,7 @@ type profile struct {
 	prepare                          bool
 	grants                           bool // it connects with only the documented grants
 	replica                          bool // it reads from a replica, which has stopped
+	split                            bool // a proxy sends such a replica whatever it can
 }
 
 var profiles = map[string]profile{
@@ -46,6 +47,7 @@ var profiles = map[string]profile{
 	"careful": {mysql: "interpolateParams=true&multiStatements=true&sql_safe_updates=1", postgres: "default_query_exec_mode=simple_protocol"},
 	"grants":  {grants: true},
 	"replica": {replica: true},
+	"split":   {split: true},
 }
 
 // hostPool opens a pool for an engine.
@@ -64,6 +66,11 @@ func (r *rig) openAs(p profile, gormLog *logBuffer) *gorm.DB {
 	}[r.Kind])
 	if p.grants && r.Kind != testdb.SQLite {
 		db = r.leastPrivileged()
+	}
+	if p.split && r.Kind != testdb.SQLite {
+		splitter := db.Splitter(r.T)
+		r.Cleanup(func() { require.Empty(r, splitter.Moved()) })
+		db = splitter.DB
 	}
 	dialect := func(db testdb.DB) gorm.Dialector {
 		dialector, err := connect.Dialector(db.URL)

@@ -24,11 +24,17 @@ func transactionOf(tx *gorm.DB) (sqldb.Executor, error) {
 		return nil, fmt.Errorf("the transaction has failed: %w", tx.Error)
 	}
 	conn := tx.Statement.ConnPool
-	if prepared, ok := conn.(*gorm.PreparedStmtTX); ok {
-		conn = prepared.Tx // its cache would keep every INSERT for good
+	// A cache would keep every INSERT for good. GORM adds one for its config, and one for each session that asks.
+	for {
+		prepared, ok := conn.(*gorm.PreparedStmtTX)
+		if !ok {
+			break
+		}
+		conn = prepared.Tx
 	}
 	if _, ok := conn.(gorm.TxCommitter); !ok || conn == (*sql.Tx)(nil) {
-		return nil, fault.NotInTransaction.Errorf("the *gorm.DB is not a transaction; pass the tx of db.Transaction or db.Begin")
+		return nil, fault.NotInTransaction.Errorf(
+			"the *gorm.DB is not a transaction; pass the tx of db.Transaction or db.Begin")
 	}
 	return conn, nil
 }
@@ -37,10 +43,15 @@ func transactionOf(tx *gorm.DB) (sqldb.Executor, error) {
 // It asks through tx, since the pool may have nothing left.
 func (e *Engine) enter(ctx context.Context, tx *gorm.DB) (sqldb.Executor, error) {
 	conn, err := transactionOf(tx)
-	if err == nil && !e.prepared.Load() && !e.pinned.Load() {
-		if err = admin.CheckEnvironmentIn(ctx, e.store, conn, e.cfg.Environment); err == nil {
-			e.pinned.Store(true)
-		}
+	if err != nil || e.prepared.Load() || e.pinned.Load() {
+		return conn, err
 	}
-	return conn, err
+	if err := e.store.In(ctx, conn).CheckServer(); err != nil {
+		return nil, err
+	}
+	if err := admin.CheckEnvironmentIn(ctx, e.store, conn, e.cfg.Environment); err != nil {
+		return nil, err
+	}
+	e.pinned.Store(true)
+	return conn, nil
 }

@@ -21,7 +21,7 @@ func (h Head) Age() time.Duration { return h.Now.Sub(h.DueAt) }
 
 // DueHeads is AllHeads for the streams that have a due row.
 func DueHeads(x sqldb.Session, tableNames []string) ([]Head, error) {
-	return heads(x, tableNames, " WHERE due_at <= {now}")
+	return heads(x, tableNames, " WHERE due_at <= {now} {on primary}")
 }
 
 // AllHeads finds the first row of each stream. It looks at every routing key if it is given none.

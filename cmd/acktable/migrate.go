@@ -10,7 +10,10 @@ import (
 )
 
 func (a *app) migrateCommand() *cobra.Command {
-	var printFor string
+	var (
+		printFor string
+		after    int
+	)
 	migrate := a.with(creates, func(ctx context.Context, t target, _ []string) error {
 		if err := t.Migrate(ctx); err != nil {
 			return err
@@ -24,22 +27,26 @@ func (a *app) migrateCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if printFor != "" {
-				return a.printDDL(printFor)
+				return a.printDDL(printFor, after)
+			}
+			if cmd.Flags().Changed("after") {
+				return exitUsage.errorf("--after goes only with --print")
 			}
 			return migrate(cmd, args)
 		},
 	}
 	cmd.Flags().StringVar(&printFor, "print", "",
 		"print the SQL for a `database` instead: mysql, mariadb, postgres or sqlite")
+	cmd.Flags().IntVar(&after, "after", 0, "with --print, leave out the schema versions up to this `version`")
 	return cmd
 }
 
-func (a *app) printDDL(database string) error {
+func (a *app) printDDL(database string, after int) error {
 	s, err := a.settings()
 	if err != nil {
 		return err
 	}
-	scripts, err := engine.DDL(strings.ToLower(database), s.engine.Prefix)
+	scripts, err := engine.DDL(strings.ToLower(database), s.engine.Prefix, after)
 	if err != nil {
 		return err
 	}

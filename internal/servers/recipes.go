@@ -44,7 +44,7 @@ func mysql(ctx context.Context, dir, port string, durable bool) (recipe, error) 
 	}
 	r := innoDB(ctx, program, dir, port, durable)
 	r.setUp = exec.CommandContext(ctx, program, append(dataFlags(dir), "--initialize-insecure")...)
-	r.serve.Args = append(r.serve.Args, "--mysqlx=0")
+	r.serve.Args = append(r.serve.Args, "--loose-mysqlx=0")
 	if durable {
 		r.serve.Args = append(r.serve.Args, "--innodb-redo-log-capacity=2G")
 	}
@@ -106,14 +106,22 @@ func postgres(ctx context.Context, dir, port string, durable bool) (recipe, erro
 		url:   "postgres://postgres@127.0.0.1:" + port + "/postgres?sslmode=disable",
 		quit:  syscall.SIGQUIT,
 	}
-	r.setUp.Dir, r.serve.Dir = dir, dir
-	if os.Geteuid() != 0 {
-		return r, nil
+	return r, avoidRoot(dir, r.setUp, r.serve)
+}
+
+// avoidRoot runs commands in dir, and as nobody if this is root, which PostgreSQL and PgBouncer refuse to be.
+func avoidRoot(dir string, commands ...*exec.Cmd) error {
+	const nobody = 65534
+	root := os.Geteuid() == 0
+	for _, cmd := range commands {
+		if cmd.Dir = dir; root {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
 	}
-	const nobody = 65534 // PostgreSQL refuses to run as root
-	as := &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	r.setUp.SysProcAttr, r.serve.SysProcAttr = as, as
-	return r, os.Chown(dir, nobody, nobody)
+	if !root {
+		return nil
+	}
+	return os.Chown(dir, nobody, nobody)
 }
 
 func redis(ctx context.Context, dir, port string, durable bool) (recipe, error) {

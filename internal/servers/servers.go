@@ -51,6 +51,14 @@ type Server struct {
 // Start starts a server in a new temporary folder. A durable one syncs every commit
 // and has a 2 GiB cache; any other is set up to be quick. More arguments go to the server.
 func Start(ctx context.Context, kind Kind, durable bool, more ...string) (*Server, error) {
+	write := func(dir, port string) (recipe, error) { return recipes[kind](ctx, dir, port, durable) }
+	return start(ctx, kind, write, more)
+}
+
+// recipeFor writes a recipe for a folder and a port.
+type recipeFor func(dir, port string) (recipe, error)
+
+func start(ctx context.Context, kind Kind, write recipeFor, more []string) (*Server, error) {
 	port, err := freePort(ctx)
 	if err != nil {
 		return nil, err
@@ -60,7 +68,7 @@ func Start(ctx context.Context, kind Kind, durable bool, more ...string) (*Serve
 		return nil, err
 	}
 	s := &Server{dir: dir}
-	if s.recipe, err = recipes[kind](ctx, dir, port, durable); err == nil {
+	if s.recipe, err = write(dir, port); err == nil {
 		s.URL, s.recipe.serve.Args = s.recipe.url, append(s.recipe.serve.Args, more...)
 		err = s.launch(ctx)
 	}
@@ -88,7 +96,8 @@ func (s *Server) Restart(ctx context.Context) error {
 	}
 	defer func() { _ = log.Close() }()
 	serve := s.recipe.serve // never run itself, since a Cmd runs only once
-	cmd := &exec.Cmd{Path: serve.Path, Args: serve.Args, Dir: serve.Dir, SysProcAttr: serve.SysProcAttr, Stdout: log, Stderr: log}
+	cmd := &exec.Cmd{Path: serve.Path, Args: serve.Args, Dir: serve.Dir, SysProcAttr: serve.SysProcAttr}
+	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
--- acktable, schema version 1, for MariaDB 10.11.
+-- acktable, schema version 1, for MariaDB.
 -- Times are microseconds since 1970-01-01 UTC, by this server's clock.
 -- The collation compares byte for byte, trailing spaces included.
 

@@ -1,15 +1,16 @@
 -- acktable, schema version 2, for MySQL.
 -- It only adds things, so processes that know version 1 keep running.
+-- No statement copies a table or stops its writers: one that would have to fails instead.
 
 -- +goose Up
 
 -- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
-ALTER TABLE ack_message ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '';
-ALTER TABLE ack_message ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE ack_message ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+ALTER TABLE ack_message ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
 -- The key that a message shares with its repeats.
-ALTER TABLE ack_message ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '';
-ALTER TABLE ack_history ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '';
+ALTER TABLE ack_message ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+ALTER TABLE ack_history ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
 CREATE TABLE IF NOT EXISTS ack_repeat (
@@ -31,17 +32,17 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
   due_at     BIGINT NOT NULL
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
-CREATE INDEX ack_turn_message ON ack_turn (message_id);
+CREATE INDEX ack_turn_message ON ack_turn (message_id) LOCK = NONE;
 
 -- When a retired binding was last brought back.
-ALTER TABLE ack_binding ADD COLUMN rebound_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE ack_binding ADD COLUMN rebound_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
 -- The length of a node's lease, which shows an expiry that a wrong clock has set.
-ALTER TABLE ack_node ADD COLUMN lease BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE ack_node ADD COLUMN lease BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
 -- A digest of the key, which still finds a resend once Erase has replaced the key.
-ALTER TABLE ack_idempotency ADD COLUMN digest VARCHAR(64);
-CREATE UNIQUE INDEX ack_idempotency_digest ON ack_idempotency (queue, digest);
+ALTER TABLE ack_idempotency ADD COLUMN digest VARCHAR(64), ALGORITHM = INSTANT;
+CREATE UNIQUE INDEX ack_idempotency_digest ON ack_idempotency (queue, digest) LOCK = NONE;
 
 -- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
 -- marks names the messages that it covers.

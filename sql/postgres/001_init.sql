@@ -1,4 +1,4 @@
--- acktable, schema version 1, for PostgreSQL 15.
+-- acktable, schema version 1, for PostgreSQL.
 -- Times are microseconds since 1970-01-01 UTC, by this server's clock.
 -- The "C" collation compares byte for byte.
 
@@ -30,8 +30,9 @@ CREATE TABLE IF NOT EXISTS ack_message (
   poller     integer GENERATED ALWAYS AS (
                CASE WHEN ack < 0 THEN -1 WHEN ack % 100 < 2 THEN ack - ack % 100 ELSE ack - ack % 100 + 2 END) STORED
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
--- lz4 is several times as fast as the default, where the server was built with it.
-DO $$ BEGIN ALTER TABLE ack_message ALTER msg SET COMPRESSION lz4; EXCEPTION WHEN feature_not_supported THEN NULL; END $$;
+-- lz4 is several times as fast as the default, where the server has it. PostgreSQL 13 cannot even parse this.
+DO $$ BEGIN EXECUTE 'ALTER TABLE ack_message ALTER msg SET COMPRESSION lz4'; EXCEPTION
+  WHEN feature_not_supported OR syntax_error THEN NULL; END $$;
 CREATE INDEX IF NOT EXISTS ack_message_poll ON ack_message (table_name, queue, poller, priority, crashes, due_at, id);
 CREATE INDEX IF NOT EXISTS ack_message_uid ON ack_message (uid);
 CREATE INDEX IF NOT EXISTS ack_message_key ON ack_message (biz_key) WHERE biz_key <> '';

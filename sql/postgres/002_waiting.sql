@@ -1,6 +1,8 @@
 -- acktable, schema version 2, for PostgreSQL.
 -- It only adds things, so processes that know version 1 keep running.
+-- Run it outside a transaction. A concurrent build has no IF NOT EXISTS, which would accept a half-built index.
 
+-- +goose NO TRANSACTION
 -- +goose Up
 
 -- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
@@ -31,7 +33,7 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
   due_at     bigint NOT NULL
 );
 
-CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id);
+CREATE INDEX CONCURRENTLY ack_turn_message ON ack_turn (message_id);
 
 -- When a retired binding was last brought back.
 ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS rebound_at bigint NOT NULL DEFAULT 0;
@@ -41,7 +43,7 @@ ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease bigint NOT NULL DEFAULT 0;
 
 -- A digest of the key, which still finds a resend once Erase has replaced the key.
 ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
-CREATE UNIQUE INDEX IF NOT EXISTS ack_idempotency_digest ON ack_idempotency (queue, digest);
+CREATE UNIQUE INDEX CONCURRENTLY ack_idempotency_digest ON ack_idempotency (queue, digest);
 
 -- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
 -- marks names the messages that it covers.

@@ -2,6 +2,7 @@ package move
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/acktable/acktable/tables"
@@ -11,7 +12,7 @@ import (
 // Heads finds the streams of these routing keys that have a due row, at the cost
 // of one index seek for each stream that is not empty.
 func Heads(ctx context.Context, conn *sqldb.Conn, tableNames []string) (heads []tables.Head, err error) {
-	err = conn.Read(ctx, func(x sqldb.Session) error {
+	err = conn.Poll(ctx, func(x sqldb.Session) error {
 		start := time.Now()
 		heads, err = tables.DueHeads(x, tableNames)
 		x.AnalyzeIfSlow(time.Since(start))
@@ -23,7 +24,7 @@ func Heads(ctx context.Context, conn *sqldb.Conn, tableNames []string) (heads []
 // Scan lists the due rows of a stream after a position, whether claimed or not.
 // It reads only the index, and locks nothing.
 func Scan(ctx context.Context, conn *sqldb.Conn, s tables.Stream, after tables.Position, limit int) (found []tables.Position, err error) {
-	err = conn.Read(ctx, func(x sqldb.Session) error {
+	err = conn.Poll(ctx, func(x sqldb.Session) error {
 		found, err = scan(x, s, after, limit)
 		return err
 	})
@@ -31,9 +32,13 @@ func Scan(ctx context.Context, conn *sqldb.Conn, s tables.Stream, after tables.P
 }
 
 func scan(x sqldb.Session, s tables.Stream, after tables.Position, limit int) ([]tables.Position, error) {
-	st := x.SQL(`SELECT due_at, id FROM ack_message {by poll}
+	st := x.SQL(`SELECT due_at, id FROM (SELECT due_at, id FROM ack_message {by poll}
 		WHERE table_name = ? AND queue = ? AND poller = ? AND priority = ? AND crashes = ?
-		AND {after} AND due_at <= {now} ORDER BY due_at, id LIMIT ?`,
+		AND {after} AND due_at <= {now} ORDER BY due_at, id LIMIT ?) found {on primary}`,
 		s.TableName, s.Queue, s.Poller, s.Priority, s.Crashes, after.DueAt, after.DueAt, after.ID, limit)
-	return sqldb.AppendRows(make([]tables.Position, 0, limit), st, func(p *tables.Position) []any { return []any{(*int64)(&p.DueAt), &p.ID} })
+	found, err := sqldb.AppendRows(make([]tables.Position, 0, limit), st, func(p *tables.Position) []any {
+		return []any{&p.DueAt, &p.ID}
+	})
+	slices.SortFunc(found, tables.Position.Compare) // SQL does not promise to keep a subquery's order
+	return found, err
 }

@@ -69,7 +69,7 @@ func RaiseAlert(ctx context.Context, db *sqldb.DB, subject, latest string) error
 // Alerts lists the subjects that hold something or are old, with the database's clock.
 func Alerts(ctx context.Context, db *sqldb.DB) (alerts []Alert, now sqldb.Time, err error) {
 	kept := alertsKept.Microseconds()
-	err = db.Alone(ctx, func(x sqldb.Session) error {
+	err = db.Read(ctx, func(x sqldb.Session) error {
 		alerts, err = sqldb.Collect(x.SQL(`SELECT {subject}, {latest}, held, turn, taken_until, sent_at, quiet_until,
 			raised_at < {now} - ?, {now} FROM ack_alert WHERE held > 0 OR raised_at < {now} - ? ORDER BY raised_at`,
 			kept, kept),

@@ -137,17 +137,13 @@ func (k *seeker) sources() (sources []source, residual bool, err error) {
 	}
 	switch {
 	case k.Pinpoints():
-		var keys []string
-		if k.Waiting && k.UID != "" && k.Key == "" && !k.x.IndexesUID() {
-			if keys, err = keysOfUID(k.x, k.UID); len(keys) == 0 {
-				return nil, false, err
-			}
+		narrow := func(*sqldb.Statement) {}
+		if k.Waiting && k.UID != "" && k.Key == "" {
+			narrow, err = k.x.NarrowToUID(k.UID)
 		}
 		return []source{func(st *sqldb.Statement) {
 			tables.Where(st.Add(" FROM "+k.table.Name+" h WHERE 1 = 1"), k.table, k.c, k.Filter)
-			if keys != nil {
-				st.Add(" AND biz_key ?", sqldb.OneOf(keys))
-			}
+			narrow(st)
 			if !k.Waiting && k.State != "" {
 				st.Add(" AND {unindexed outcome} = ?", k.State)
 			}
@@ -157,21 +153,6 @@ func (k *seeker) sources() (sources []source, residual bool, err error) {
 	default:
 		return k.historySources()
 	}
-}
-
-// keysOfUID finds the business key of a uid, since MySQL has waiting messages by key and then uid.
-// Only the last try scans that index.
-func keysOfUID(x sqldb.Session, uid string) (keys []string, err error) {
-	for _, from := range []string{
-		"ack_history {by uid} WHERE uid = ? LIMIT 100",
-		"ack_message {by key} WHERE biz_key = '' AND uid = ? LIMIT 1",
-		"ack_message {by key} WHERE uid = ? LIMIT 1",
-	} {
-		if keys, err = x.SQL("SELECT {biz_key} FROM "+from, uid).Texts(); len(keys) > 0 || err != nil {
-			break
-		}
-	}
-	return keys, err
 }
 
 func (k *seeker) streamSources() (sources []source, residual bool, err error) {

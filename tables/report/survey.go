@@ -61,6 +61,6 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 		survey.Nodes, err = tables.ReadNodes(x)
 		return err
 	})
-	db.Refresh(ctx, took)
+	db.AnalyzeIfSlow(ctx, took)
 	return survey, err
 }

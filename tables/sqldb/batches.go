@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// A transaction of an operator's or of retention touches at most this many rows.
+// BatchRows is the most rows that one transaction of an operator's or of retention touches.
 const BatchRows = 500
 
 // InBatches calls batch while it reports more, and rests for as long as each call took,

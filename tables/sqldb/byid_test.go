@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"log/slog"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ func TestWritesByIDPassAnOpenPublisherWhateverTheStatistics(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), func(Session) error { return nil }))
+		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
 		x := s.In(t.Context(), s.pool)
 		for _, statement := range []string{
 			"ALTER TABLE ack_message STATS_AUTO_RECALC = 0",
@@ -30,7 +31,7 @@ func TestWritesByIDPassAnOpenPublisherWhateverTheStatistics(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, s.In(t.Context(), publisher).SQL("INSERT INTO ack_message (table_name, msg) VALUES ('a', '')").Exec())
 
-		require.NoError(t, s.transact(t.Context(), s.pool, s.txOptions(false), "SET innodb_lock_wait_timeout = 1", func(x Session) error {
+		require.NoError(t, s.transact(t.Context(), s.pool, "SET innodb_lock_wait_timeout = 1", func(x Session) error {
 			require.NoError(t, x.Update(Table{Name: "ack_message", ID: "id"}, ids, "ack = 1"))
 			found, err := x.Remove(Table{Name: "ack_message", ID: "id"}, ids)
 			require.Len(t, ids, found, err)

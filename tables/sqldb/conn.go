@@ -7,7 +7,8 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
-	"math"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,12 +52,7 @@ func (c *Conn) KeepAlive(ctx context.Context) error {
 }
 
 // Ready reports whether the connection is open, or the pool has one to give.
-func (c *Conn) Ready() bool { return c.open.Load() || !c.store.Exhausted() }
-
-func (db *DB) Exhausted() bool {
-	stats := db.pool.Stats()
-	return stats.MaxOpenConnections > 0 && stats.InUse >= stats.MaxOpenConnections
-}
+func (c *Conn) Ready() bool { return c.open.Load() || !c.store.exhausted() }
 
 // Close closes the connection.
 func (c *Conn) Close() {
@@ -102,7 +98,8 @@ func (c *Conn) use(ctx context.Context, fn func(context.Context) error) error {
 	}
 	// It may be broken, or lead to a server that is no longer the primary. But an
 	// exhausted pool would give its place to a handler.
-	if err != nil && !errors.Is(err, ErrMissed) && c.open.Load() && (ctx.Err() != nil || !c.store.Exhausted() || c.conn.PingContext(ctx) != nil) {
+	suspect := err != nil && !errors.Is(err, ErrMissed) && c.open.Load()
+	if suspect && (ctx.Err() != nil || !c.store.exhausted() || c.conn.PingContext(ctx) != nil) {
 		c.drop()
 	}
 	c.used = time.Now()
@@ -117,20 +114,24 @@ func (c *Conn) dial(ctx context.Context) (err error) {
 		return fmt.Errorf("taking a connection from the pool: %w", err)
 	}
 	c.open.Store(true)
-	seconds := int(math.Ceil(c.Lease.Seconds()))
-	if err = c.store.setUp(ctx, c.conn, c.store.dialect.reserve, seconds, seconds); err != nil {
+	if err = c.store.setUp(ctx, c.conn, timed(c.store.dialect.reserve, c.Lease)); err != nil {
 		c.drop()
 	}
 	return err
 }
 
 // setUp prepares a connection that will never go back to the pool.
-func (db *DB) setUp(ctx context.Context, conn *sql.Conn, settings string, values ...any) error {
+func (db *DB) setUp(ctx context.Context, conn *sql.Conn, settings string) error {
 	if settings == "" {
 		return nil
 	}
 	x := db.In(ctx, conn)
-	return cmp.Or(x.SQL(settings, values...).Exec(), x.SQL(db.dialect.isolate).Exec())
+	return cmp.Or(x.SQL(settings).Exec(), x.SQL(db.dialect.isolate).Exec())
+}
+
+// timed fills a limit into one of the dialect's statements, which take no parameters.
+func timed(statement string, limit time.Duration) string {
+	return strings.ReplaceAll(statement, "$seconds", strconv.Itoa(seconds(limit)))
 }
 
 // reserved is a connection that has been set up.
@@ -143,18 +144,28 @@ func (c *Conn) reserved() reserved { return reserved{c.conn, c.store.dialect} }
 
 func (r reserved) BeginTx(ctx context.Context, opts *sql.TxOptions) (*sql.Tx, error) {
 	if r.dialect.isolate != "" {
-		opts = &sql.TxOptions{ReadOnly: opts.ReadOnly}
+		opts = nil
 	}
 	return r.Conn.BeginTx(ctx, opts)
 }
 
-// Read runs queries that need not see one moment.
+// Read runs queries on the primary, as [DB.Read] does. They need not see one moment.
 func (c *Conn) Read(ctx context.Context, fn func(Session) error) error {
+	return c.read(ctx, c.store.dialect.oneWriter, fn)
+}
+
+// Poll is Read with no transaction where that saves round trips. Its queries must
+// select from a subquery that groups or has a LIMIT, and end with {on primary}.
+func (c *Conn) Poll(ctx context.Context, fn func(Session) error) error {
+	return c.read(ctx, c.store.dialect.beginRead == "", fn)
+}
+
+func (c *Conn) read(ctx context.Context, alone bool, fn func(Session) error) error {
 	return c.use(ctx, func(ctx context.Context) error {
-		if c.store.dialect.beginRead == "" {
+		if alone {
 			return fn(c.store.In(ctx, c.conn))
 		}
-		return c.store.read(ctx, c.conn, fn)
+		return c.store.read(ctx, c.reserved(), fn)
 	})
 }
 

@@ -2,19 +2,37 @@ package sqldb
 
 import (
 	"context"
+	"database/sql"
 	"time"
 )
 
-// AnalyzeIfSlow is told how long a [Session.HeadsQuery] took, outside a transaction.
+// AnalyzeIfSlow is told how long a [Session.HeadsQuery] took, under [Conn.Poll].
 //
 // MySQL gives up the loose scan if it last read the table's statistics while that was
 // nearly empty, and walks the whole backlog instead. Only ANALYZE makes it read them again.
 func (x Session) AnalyzeIfSlow(took time.Duration) {
-	const slow, every = 10 * time.Millisecond, 5 * time.Second
-	if last := x.analyzed.Load(); x.dialect.looseScan && took > slow && (last == nil || time.Since(*last) > every) {
+	if x.wantsAnalysis(took) {
 		x.analyzed.Store(new(time.Now()))
-		_ = x.SQL("ANALYZE LOCAL TABLE ack_message").Scan(new(any), new(any), new(any), new(any)) // polls work without it
+		_ = x.SQL("ANALYZE LOCAL TABLE ack_message").Each(func(*sql.Rows) error { return nil }) // polls work without it
 	}
+}
+
+// AnalyzeIfSlow is [Session.AnalyzeIfSlow] for a caller with no connection of its own.
+func (db *DB) AnalyzeIfSlow(ctx context.Context, took time.Duration) {
+	if db.wantsAnalysis(took) {
+		c := db.Reserve(5 * time.Second) // since ANALYZE takes no hint that limits its wait for a lock
+		defer c.Close()
+		_ = c.Poll(ctx, func(x Session) error {
+			x.AnalyzeIfSlow(took)
+			return nil
+		})
+	}
+}
+
+func (db *DB) wantsAnalysis(took time.Duration) bool {
+	const slow, every = 10 * time.Millisecond, 5 * time.Second
+	last := db.analyzed.Load()
+	return db.dialect.looseScan && took > slow && (last == nil || time.Since(*last) > every)
 }
 
 // HeadsQuery selects the first row of each stream of some routing keys, or of all if it is given none, at the cost
@@ -61,11 +79,3 @@ func (x Session) hop(tableNames []string) *Statement {
 		AND (queue, poller, priority, crashes) >= (h.queue || '', h.poller + 0, h.priority + 0, h.crashes + 1)` +
 		first + ") ")
 }
-
-// Refresh is [Session.AnalyzeIfSlow] on a connection from the pool.
-func (db *DB) Refresh(ctx context.Context, took time.Duration) {
-	db.In(ctx, db.pool).AnalyzeIfSlow(took)
-}
-
-// IndexesUID reports whether an index of ack_message starts with the uid. Otherwise it follows the business key.
-func (db *DB) IndexesUID() bool { return !db.dialect.looseScan }

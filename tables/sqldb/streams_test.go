@@ -3,6 +3,7 @@ package sqldb
 import (
 	"cmp"
 	"database/sql"
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +20,7 @@ func TestSQLiteHopsBetweenStreams(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), func(Session) error { return nil }))
+		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
 		x := s.In(t.Context(), s.pool)
 		for _, tableNames := range [][]string{nil, {"a", "b"}} {
 			st := x.SQL("EXPLAIN QUERY PLAN ")
@@ -37,11 +38,11 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), func(Session) error { return nil }))
+		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
 		defer conn.Close()
 		poll := func() (plan string) {
-			require.NoError(t, conn.Read(t.Context(), func(x Session) error {
+			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {
 				start := time.Now()
 				defer func() { x.AnalyzeIfSlow(time.Since(start)) }()
 				return x.HeadsQuery([]string{"a", "b"}).Each(func(*sql.Rows) error { return nil })
@@ -64,14 +65,14 @@ func TestPostgresHopsBetweenStreamsWhenABacklogGrows(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), func(Session) error { return nil }))
+		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
 		defer conn.Close()
 		const fill = "INSERT INTO ack_message (table_name, msg) SELECT 'a', '' FROM generate_series(1, ?)"
 		const entriesRead = "SELECT SUM(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = 'ack_message'::regclass"
 		poll := func() int {
 			var before, after int
-			require.NoError(t, conn.Read(t.Context(), func(x Session) error {
+			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {
 				require.NoError(t, x.SQL(entriesRead).Scan(&before))
 				err := x.HeadsQuery([]string{"a"}).Each(func(*sql.Rows) error { return nil })
 				return cmp.Or(err, x.SQL(entriesRead).Scan(&after))

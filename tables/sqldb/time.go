@@ -1,6 +1,12 @@
 package sqldb
 
-import "time"
+import (
+	"math"
+	"time"
+)
+
+// seconds rounds up.
+func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
 
 // Time is microseconds since 1970 by the database's clock.
 type Time int64

@@ -18,7 +18,8 @@ var (
 	// ErrServer says that a handler's transaction failed for a reason that is not the handler's.
 	ErrServer = errors.New("the database failed the transaction")
 
-	errEnded    = errors.New("the handler must not commit or roll back its transaction; return nil or an error instead")
+	errEnded = errors.New("the handler must not commit or roll back its transaction; return nil or an error instead")
+	// ErrVanished says that a handler's message was gone when its transaction came to finish it.
 	ErrVanished = errors.New("the message was removed while its handler ran, so the transaction is rolled back")
 )
 
@@ -35,7 +36,7 @@ type Tx struct {
 type txKey struct{}
 
 // TxFrom returns the transaction of the handler that ctx belongs to, unless that has
-// committed, and whether it is on this store's pool.
+// committed, and whether it is on this pool.
 func (db *DB) TxFrom(ctx context.Context) (tx *Tx, ours bool) {
 	if tx, _ = ctx.Value(txKey{}).(*Tx); tx == nil || tx.committed.Load() {
 		return nil, false

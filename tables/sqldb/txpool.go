@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 )
@@ -33,11 +31,16 @@ type idleConn struct {
 	since time.Time
 }
 
-// TxPool returns a pool that keeps up to size connections. The server ends a transaction
-// that is silent for limit. With one writer, no transaction lasts longer than that.
-func (db *DB) TxPool(size int, limit time.Duration) *TxPool {
+// TxPool returns a pool that keeps up to size connections. The server ends a transaction that is silent
+// for a lease longer than any handler may take. With one writer, none may last over a third of the lease,
+// since renewing that needs the lock too.
+func (db *DB) TxPool(size int, longestHandler, lease time.Duration) *TxPool {
 	const longest = 24 * 24 * time.Hour // that the servers accept
-	return &TxPool{store: db, size: size, limit: min(limit, longest)}
+	limit := min(min(longestHandler, longest)+lease, longest)
+	if db.dialect.oneWriter {
+		limit = lease / 3
+	}
+	return &TxPool{store: db, size: size, limit: limit}
 }
 
 // Run commits if fn returns nil. The context that fn gets carries the transaction.
@@ -46,10 +49,10 @@ func (p *TxPool) Run(ctx context.Context, fn func(context.Context, *Tx) error) (
 	defer cancel(nil)
 	db := p.store
 	if db.dialect.oneWriter {
-		if err := db.writer.enter(ctx); err != nil {
+		if err := db.writers.enter(ctx); err != nil {
 			return fmt.Errorf("%w: %w", ErrNotBegun, err)
 		}
-		context.AfterFunc(ctx, db.writer.leave)
+		context.AfterFunc(ctx, db.writers.leave)
 	}
 	conn, tx, err := p.begin(ctx)
 	if err != nil {
@@ -60,7 +63,8 @@ func (p *TxPool) Run(ctx context.Context, fn func(context.Context, *Tx) error) (
 	}()
 	if db.dialect.oneWriter {
 		defer time.AfterFunc(p.limit, func() {
-			cancel(fmt.Errorf("a transaction blocks every other writer on SQLite, so it is limited to %v, a third of the lease", p.limit))
+			cancel(fmt.Errorf("a transaction blocks every other writer on SQLite, "+
+				"so it is limited to %v, a third of the lease", p.limit))
 		}).Stop()
 	}
 
@@ -93,21 +97,16 @@ func (p *TxPool) begin(ctx context.Context) (*sql.Conn, *Tx, error) {
 }
 
 func (p *TxPool) beginOn(ctx context.Context, conn *sql.Conn) (*Tx, error) {
-	tx, err := reserved{conn, p.store.dialect}.BeginTx(ctx, p.store.txOptions(false))
+	tx, err := reserved{conn, p.store.dialect}.BeginTx(ctx, p.store.txOptions())
 	if err != nil {
 		return nil, err
 	}
 	x := p.store.In(ctx, tx)
-	if err := x.SQL(p.timed(x.dialect.handler.begin)).Exec(); err != nil {
+	if err := x.SQL(timed(x.dialect.handler.begin, p.limit)).Exec(); err != nil {
 		_ = within(ctx, tx.Rollback)
 		return nil, err
 	}
 	return &Tx{Tx: tx, x: x}, nil
-}
-
-// timed fills the limit into one of the dialect's statements, which take no parameters.
-func (p *TxPool) timed(statement string) string {
-	return strings.ReplaceAll(statement, "$seconds", strconv.Itoa(int(p.limit/time.Second)+1))
 }
 
 func (p *TxPool) take(ctx context.Context) (conn *sql.Conn, reused bool, err error) {
@@ -121,7 +120,7 @@ func (p *TxPool) take(ctx context.Context) (conn *sql.Conn, reused bool, err err
 		return conn, true, nil
 	}
 	if conn, err = p.store.pool.Conn(ctx); err == nil {
-		err = p.store.setUp(ctx, conn, p.timed(p.store.dialect.handler.reserve))
+		err = p.store.setUp(ctx, conn, timed(p.store.dialect.handler.reserve, p.limit))
 	}
 	return conn, false, err
 }

@@ -18,16 +18,17 @@ import (
 
 func main() {
 	all := flag.Bool("all", false, "fail if a server is not installed")
+	only := flag.String("only", "", "start just this `kind` of server")
 	flag.Parse()
-	if err := run(*all, flag.Args()); err != nil {
+	if err := run(*all, servers.Kind(*only), flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(all bool, command []string) error {
+func run(all bool, only servers.Kind, command []string) error {
 	if len(command) == 0 {
-		return errors.New("usage: run [-all] COMMAND [ARGUMENT...]")
+		return errors.New("usage: run [-all] [-only KIND] COMMAND [ARGUMENT...]")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -36,6 +37,9 @@ func run(all bool, command []string) error {
 
 	tested, skipped := []servers.Kind{"sqlite"}, []servers.Kind{}
 	for _, kind := range append(slices.Clone(servers.Kinds), servers.Redis) {
+		if only != "" && kind != only {
+			continue
+		}
 		server, err := servers.Start(ctx, kind, false)
 		if errors.Is(err, servers.ErrNotInstalled) && !all {
 			skipped = append(skipped, kind)
