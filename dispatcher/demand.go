@@ -134,14 +134,15 @@ func (s *scheduler) holds(id int64) bool { return s.held.byID[id] != nil || s.ra
 // heldIDs lists some of the messages that are held under the current lease.
 func (s *scheduler) heldIDs(keep func(*job) bool) sqldb.IDs { return s.held.ids(s.lease.node, keep) }
 
-// shares counts the messages whose handlers have not returned, for each unique key and each queue with a limit.
+// shares counts, for each queue with a limit, the messages whose handlers have not returned. A unique key counts until
+// its result is recorded, or a newer repeat could run before the retry of an older body.
 func (s *scheduler) shares() tables.Shares {
 	if s.held.unique == 0 && !slices.ContainsFunc(s.queues, (*queue).limited) {
 		return nil
 	}
 	shares := tables.Shares{}
 	for _, j := range s.held.byID {
-		if j.Share != "" && j.unfinished() {
+		if j.Share != "" {
 			shares[j.Share]++
 		}
 		if q := j.consumer.queue; q.limited() && j.unfinished() {

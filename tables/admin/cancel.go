@@ -18,8 +18,8 @@ import (
 type Cancellation struct {
 	// Cancelled messages have moved to history, and are not retried.
 	Cancelled int
-	// Running is how many a node had already taken. Their contexts are cancelled within a
-	// second. A transactional handler then commits nothing; any other may have had its effect.
+	// Running is how many a node had already taken, even one that has died since. Their contexts are cancelled
+	// within a second. A transactional handler then commits nothing; any other may have had its effect.
 	Running int
 	// Done is how many had already succeeded, if the filter names a uid or a key. It is about the messages that were
 	// still waiting in some queue or, if there were none, about the last one that matches.
@@ -155,9 +155,9 @@ func (c *canceller) cancel(x sqldb.Session, w *walk, s step) error {
 			c.step.Running++
 			continue
 		}
-		if c.step.Cancelled += len(one.Queues); running {
+		if c.step.Cancelled += len(one.Queues); running || m.Crashes > 0 {
 			c.step.Running += len(one.Queues)
-			one.Error = "it was cancelled while a node held it, so its handler may have run"
+			one.Error = "it was cancelled after a node had taken it, so its handler may have run"
 		}
 		all = append(all, one)
 	}
