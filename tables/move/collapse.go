@@ -66,9 +66,12 @@ func (c *collapse) run(messages []*tables.Message) error {
 		reached := true
 		for _, r := range byKey[digest] {
 			switch m := rows[r.message]; {
+			case slices.ContainsFunc(own, func(m *tables.Message) bool { return m.ID == r.message }):
+			case r.unrouted && (m == nil || m.Queue != ""): // it may since have got copies, which were not found
+				reached = false
 			case claims.IDs.Has(r.message) || c.held.Has(r.message):
 			case m == nil:
-				reached = reached && slices.ContainsFunc(own, func(m *tables.Message) bool { return m.ID == r.message })
+				reached = false
 			case uniqueKeyOf(m) == uniqueKeyOf(own[0]):
 				waiting = append(waiting, m)
 				delete(rows, m.ID)

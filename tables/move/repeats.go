@@ -37,14 +37,15 @@ func indexRepeats(x sqldb.Session, drafts []*Draft) error {
 type repeat struct {
 	id, message int64
 	digest      string
+	unrouted    bool
 }
 
 // readRepeats returns the rows of ack_repeat that a test and an order choose.
 func readRepeats(x sqldb.Session, choice string, values ...any) ([]repeat, error) {
-	return sqldb.Collect(x.SQL(`SELECT r.id, COALESCE(m.id, 0), {digest}
+	return sqldb.Collect(x.SQL(`SELECT r.id, COALESCE(m.id, 0), {digest}, COALESCE(m.queue = '', false)
 		FROM (SELECT id, digest, uid, biz_key FROM ack_repeat WHERE `+choice+`) r
 		LEFT JOIN ack_message m {by message} ON m.uid = r.uid AND m.biz_key = r.biz_key`, values...),
-		func(r *repeat) []any { return []any{&r.id, &r.message, &r.digest} })
+		func(r *repeat) []any { return []any{&r.id, &r.message, &r.digest, &r.unrouted} })
 }
 
 // repeatsOf finds the oldest repeats of some messages by digest, forgets those that are finished, and
