@@ -15,13 +15,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acktable/acktable/tables/admin"
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Kit is an engine whose handlers run only when the test says so. Hand its Engine to
@@ -30,6 +29,8 @@ type Kit struct {
 	*engine.Engine
 	t     testing.TB
 	store *sqldb.DB
+	clock *sqldb.TestClock
+	since admin.Mark // the last Advance
 
 	mu         sync.Mutex
 	deliveries []Delivery
@@ -51,10 +52,12 @@ func New(t testing.TB, db *gorm.DB, cfg engine.Config) *Kit {
 	cfg.Middleware = append([]handlers.Middleware{k.record}, cfg.Middleware...)
 	cfg.Queues = maps.Clone(cfg.Queues)
 	for name, q := range cfg.Queues {
-		q.Rate = engine.Rate{}
+		q.Rate = engine.Rate{Count: engine.Unlimited}
 		cfg.Queues[name] = q
 	}
 	var err error
+	k.clock, err = sqldb.UseTestClock(db)
+	k.check(err)
 	k.Engine, err = engine.New(db, cfg)
 	k.check(err)
 	k.store, err = sqldb.Open(db, cmp.Or(cfg.Prefix, sqldb.DefaultPrefix))
@@ -80,6 +83,7 @@ func (k *Kit) record(next handlers.HandleFunc) handlers.HandleFunc {
 // their results are recorded. A message that fails waits for its retry; see [Kit.Advance].
 func (k *Kit) Run() []Delivery {
 	k.t.Helper()
+	k.catchUp()
 	_, err := k.RunDue(k.t.Context())
 	k.check(err)
 	k.mu.Lock()
@@ -102,25 +106,44 @@ func (k *Kit) RunTwice() []Delivery {
 	return slices.Concat(first, k.Run())
 }
 
-// Advance moves time forward for delays, retries, expiries, windows and retention. It does
-// so by ageing the rows, so time.Now is unaffected.
+// Now is the test's time: the real one, and all that Advance has added. The engine goes by it, so give
+// it to the application as its clock.
+func (k *Kit) Now() time.Time { return time.Now().Add(k.clock.Ahead()) }
+
+// Advance moves [Kit.Now] forward, and with it delays, due times, retries, expiries, windows, schedules
+// and retention.
 func (k *Kit) Advance(d time.Duration) {
 	k.t.Helper()
 	if d < 0 {
 		k.t.Fatalf("acktest: Advance(%v): time only moves forward", d)
 	}
-	k.check(admin.Age(k.t.Context(), k.store, d))
+	k.catchUp()
+	k.clock.Advance(d)
+	var err error
+	k.since, err = admin.Now(k.t.Context(), k.store)
+	k.check(err)
+}
+
+func (k *Kit) catchUp() {
+	k.t.Helper()
+	if ahead := k.clock.Ahead(); ahead > 0 {
+		k.check(admin.CatchUp(k.t.Context(), k.store, k.since, ahead))
+	}
 }
 
 // Messages lists what has been published under a routing key and committed, whether or
 // not it has run, oldest first.
 func (k *Kit) Messages(tableName string) []handlers.Message {
 	k.t.Helper()
+	k.catchUp()
 	rows, err := admin.Published(k.t.Context(), k.store, tableName)
 	k.check(err)
 	var messages []handlers.Message
 	for _, r := range rows {
-		m := handlers.Message{UID: r.UID, TableName: tableName, Body: []byte(r.Body), Key: r.Key, Remark: r.Remark, PublishedAt: r.CreatedAt.Std()}
+		m := handlers.Message{
+			UID: r.UID, TableName: tableName, Body: []byte(r.Body), Key: r.Key, Remark: r.Remark,
+			PublishedAt: r.CreatedAt.Std(),
+		}
 		if r.Headers != "" {
 			k.check(json.Unmarshal([]byte(r.Headers), &m.Headers))
 		}

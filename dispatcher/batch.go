@@ -92,15 +92,17 @@ func (m *member) abandoned() bool {
 func (d *Dispatcher) attempt(b *batch, members []*member) error {
 	d.tell(func(s *scheduler) { s.calling(b) })
 	timeout := b.consumer.queue.Policy.Timeout
-	ctx, cancel := context.WithTimeout(members[0].lease, timeout)
-	defer cancel()
+	timed, release := context.WithTimeout(members[0].lease, timeout)
+	defer release()
+	ctx, cancel := context.WithCancelCause(timed)
+	defer cancel(nil)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	called := slices.Clone(members)
 	cancelWithTheLast := func() {
 		if !slices.ContainsFunc(called, func(m *member) bool { return !m.abandoned() }) {
-			cancel()
+			cancel(errCancelled)
 		}
 	}
 	for _, m := range members {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 )
@@ -16,7 +17,7 @@ import (
 var (
 	errDecided = errors.New("acktable: the message is already acked or nacked, is acked by its transaction, " +
 		"or its handler has returned")
-	errCancelled = errors.New("acktable: the message was cancelled")
+	errCancelled = error(fault.Cancelled)
 )
 
 // delivery is a job as its handler sees it: the handler's context, and what has been decided about the message.
@@ -29,7 +30,7 @@ type delivery struct {
 	deadline time.Time
 	once     sync.Once
 	ctx      context.Context
-	stop     context.CancelFunc
+	stop     func(cause error)
 
 	batchCall atomic.Pointer[func()] // told of a cancel
 
@@ -81,7 +82,8 @@ func (v *delivery) cancel() {
 	if v.decide(decision{kind: cancelled}, undecided, rowMissed, nacked); v.current() != cancelled {
 		return
 	}
-	v.endContext()
+	v.context()
+	v.stop(errCancelled)
 	if notify := v.batchCall.Load(); notify != nil {
 		(*notify)()
 	}
@@ -125,17 +127,21 @@ func (v *delivery) QueueNames() []string {
 	return append([]string{first}, slices.DeleteFunc(stored.Names(name), func(n string) bool { return n == first })...)
 }
 
-var ended, stopEnded = context.WithCancel(context.Background())
+var ended, stopEnded = context.WithCancelCause(context.Background())
 
 func (v *delivery) context() context.Context {
-	v.once.Do(func() { v.ctx, v.stop = context.WithDeadline(v.job.lease, v.deadline) })
+	v.once.Do(func() {
+		timed, release := context.WithDeadline(v.job.lease, v.deadline)
+		ctx, cancel := context.WithCancelCause(timed)
+		v.ctx, v.stop = ctx, func(cause error) { cancel(cause); release() }
+	})
 	return v.ctx
 }
 
 // endContext cancels the context, whether or not it has been looked at.
 func (v *delivery) endContext() {
 	v.once.Do(func() { v.ctx, v.stop = ended, stopEnded })
-	v.stop()
+	v.stop(nil)
 }
 
 func (v *delivery) Deadline() (time.Time, bool) { return v.deadline, true }

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"time"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/move"
 )
 
 // BeatsPerLease is how many times Heartbeat and Upkeep must be called in one lease.
 const BeatsPerLease = 5
 
-var errLeaseLost = errors.New("acktable: this node lost its lease")
+var errLeaseLost = error(fault.LeaseLost)
 
 // lease is this node's right to what it holds. The host's clock only measures how
 // long ago the database last confirmed it.

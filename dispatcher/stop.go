@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -14,7 +15,7 @@ import (
 // After the grace period, handlers get this long to notice their cancellation.
 const cancelWait = 500 * time.Millisecond
 
-var errStopped = errors.New("acktable: the engine is stopping")
+var errStopped = error(fault.Stopped)
 
 // Drain claims no more, hands back what has not started, and lets the rest finish
 // until grace ends. Then it cancels them. Heartbeats must go on meanwhile.

@@ -10,15 +10,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acktable/acktable/tables/admin"
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/stretchr/testify/require"
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/tables"
 )
 
 // Each time in a dump is either past or a century away, so its age changes no result.
@@ -251,7 +249,16 @@ func (n *node) runAllDue() {
 
 // age makes every message, key and schedule older.
 func (r *rig) age(d time.Duration) {
-	require.NoError(r, admin.Age(r.Context(), must(sqldb.Open(r.sql, sqldb.DefaultPrefix)), d))
+	for table, columns := range map[string]string{
+		"ack_message": "created_at due_at expires_at not_before", "ack_history": "created_at expires_at finished_at",
+		"ack_repeat": "sweep_at", "ack_idempotency": "created_at", "ack_unique": "window_ends_at sweep_at",
+		"ack_binding": "created_at", "ack_schedule": "last_at next_at", "ack_queue": "rate_next_at",
+	} {
+		for column := range strings.FieldsSeq(columns) {
+			r.exec(fmt.Sprintf("UPDATE %[1]s SET %[2]s = %[2]s - %[3]d WHERE %[2]s > %[3]d AND %[2]s <> %[4]d",
+				table, column, d.Microseconds(), tables.Never))
+		}
+	}
 }
 
 func (r *rig) isFirst(scope, key string) (first bool) {

@@ -49,6 +49,16 @@ var (
 	ErrUnfinished error = fault.Unfinished
 )
 
+// Why a handler's context was cancelled, as [context.Cause] tells.
+var (
+	// ErrStopped says that the engine is stopping, and its grace period is over.
+	ErrStopped error = fault.Stopped
+	// ErrCancelled says that someone has cancelled the message.
+	ErrCancelled error = fault.Cancelled
+	// ErrLeaseLost says that another node may now run the message.
+	ErrLeaseLost error = fault.LeaseLost
+)
+
 // failure names the operation that err came from.
 func failure(operation string, err error) error {
 	if err == nil {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/sandbox"
 )
 
@@ -73,5 +75,29 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestHandlerLearnsWhyItWasCancelled(t *testing.T) {
+	each(t, func(r *rig) {
+		var (
+			in     inbox
+			causes recorder[error]
+		)
+		held := r.gate()
+		n := r.start(engine.Config{StopGrace: time.Millisecond},
+			on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
+				<-ctx.Done()
+				causes.add(context.Cause(ctx))
+				return held.wait(ctx, m)
+			})))
+		first := r.publishMany(orders(2))[0]
+		r.awaitDeliveries(&in, 2)
+		r.cancel(engine.Filter{UID: first})
+		r.until("the cancel", func() bool { return causes.len() == 1 })
+		require.ErrorIs(r, n.Stop(r.Context()), engine.ErrUnfinished)
+		r.until("the stop", func() bool { return causes.len() == 2 })
+		require.ErrorIs(r, causes.all()[0], engine.ErrCancelled)
+		require.ErrorIs(r, causes.all()[1], engine.ErrStopped)
 	})
 }

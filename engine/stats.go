@@ -30,7 +30,7 @@ type Counts struct {
 }
 
 // QueueStats counts a queue's messages. One that is not yet routed counts for every
-// queue that it is bound for, even one for which it was cancelled.
+// queue that it is still to reach.
 type QueueStats struct {
 	Name       string
 	TableNames []string // the routing keys that it is bound to; none once it is retired
@@ -74,7 +74,7 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 	if err != nil {
 		return Stats{}, failure("stats", err)
 	}
-	census, err := report.TakeCensus(ctx, e.store, survey.Streams)
+	census, err := report.TakeCensus(ctx, e.store, survey)
 	if err != nil {
 		return Stats{}, failure("stats", err)
 	}
@@ -90,9 +90,18 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 }
 
 func (c Counts) plus(t report.Tally) Counts {
-	*map[tables.State]*int{
-		tables.Due: &c.Due, tables.Running: &c.Running, tables.Scheduled: &c.Scheduled, tables.Retrying: &c.Retrying, tables.Blocked: &c.Blocked,
-	}[t.State] += t.Count
+	switch t.State {
+	case tables.Due:
+		c.Due += t.Count
+	case tables.Running:
+		c.Running += t.Count
+	case tables.Scheduled:
+		c.Scheduled += t.Count
+	case tables.Retrying:
+		c.Retrying += t.Count
+	case tables.Blocked:
+		c.Blocked += t.Count
+	}
 	c.OldestDue, c.Estimated = max(c.OldestDue, t.Oldest), c.Estimated || t.Estimated
 	return c
 }
@@ -107,7 +116,8 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 		counts[queue], dead[queue] = Counts{Estimated: census.DeadCut}, dead[queue]+n
 	}
 	for _, t := range census.Tallies {
-		for _, queue := range survey.QueuesOf(t.Stream) {
+		like := tables.Message{TableName: t.TableName, Queue: t.Queue, SkipQueues: t.SkipQueues}
+		for _, queue := range survey.Of(&like) {
 			counts[queue] = counts[queue].plus(t)
 		}
 	}
@@ -134,7 +144,8 @@ func laneStats(survey report.Survey, census report.Census) (stats []LaneStats) {
 		counts[base] = counts[base].plus(t)
 	}
 	for _, base := range slices.Sorted(maps.Keys(counts)) {
-		lane := LaneStats{Ack: base, Counts: counts[base], Dead: dead[base], Paused: slices.Contains(survey.PausedPollers, base)}
+		lane := LaneStats{Ack: base, Counts: counts[base], Dead: dead[base]}
+		lane.Paused = slices.Contains(survey.PausedPollers, base)
 		lane.Name, _ = laneAt(survey.Lanes, base)
 		for _, node := range survey.Nodes {
 			if slices.Contains(node.Serves.Pollers, base) {

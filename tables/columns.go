@@ -63,11 +63,11 @@ func columnsFor(u use) []column {
 // Archived names the columns that a message takes to history unchanged.
 var Archived = strings.Join(each.Map(columnsFor(archived), func(c column) string { return c.name }), ", ")
 
-// Inserted is the columns of a new row of ack_message. A due time of zero is now.
+// Inserted is the columns of a new row of ack_message. A due or publish time of zero is now.
 var Inserted = each.Map(columnsFor(inserted), func(c column) sqldb.Column[Message] {
 	to := sqldb.Col(c.name, c.field)
 	to.Optional = c.name != "table_name" && c.name != "msg"
-	if c.name == "due_at" {
+	if c.name == "due_at" || c.name == "created_at" {
 		to.Formula = "COALESCE(NULLIF(?, 0), {now})"
 	}
 	return to

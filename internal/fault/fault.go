@@ -24,6 +24,9 @@ const (
 
 	Running    Kind = "the engine is already running"
 	Unfinished Kind = "the engine stopped with work unfinished"
+	Stopped    Kind = "acktable: the engine is stopping"
+	Cancelled  Kind = "acktable: the message was cancelled"
+	LeaseLost  Kind = "acktable: this node lost its lease"
 )
 
 func (k Kind) Error() string { return string(k) }

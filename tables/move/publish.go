@@ -29,7 +29,7 @@ type Draft struct {
 var draftColumns = each.Map(tables.Inserted, func(c sqldb.Column[tables.Message]) sqldb.Column[Draft] {
 	field := c.Fields[0]
 	to := sqldb.Col(c.Name, func(d *Draft) any { return field(&d.Message) })
-	switch to.Optional = c.Optional; c.Name {
+	switch to.Optional, to.Formula = c.Optional, c.Formula; c.Name {
 	case "due_at":
 		to.Formula, to.Fields = "{greatest}(?, {now} + ?)", append(to.Fields, func(d *Draft) any { return &d.Delay })
 	case "expires_at":

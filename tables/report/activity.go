@@ -25,7 +25,9 @@ type Activity struct {
 
 // Add adds other's counts.
 func (a *Activity) Add(other Activity) {
-	*a = Activity{a.Runs + other.Runs, a.Done + other.Done, a.Failed + other.Failed, a.Dead + other.Dead, a.Waited + other.Waited}
+	*a = Activity{
+		a.Runs + other.Runs, a.Done + other.Done, a.Failed + other.Failed, a.Dead + other.Dead, a.Waited + other.Waited,
+	}
 }
 
 // AddActivity adds a node's counts, by keyspace, to the current step and to its total, whose
@@ -48,7 +50,9 @@ func AddActivity(ctx context.Context, conn *sqldb.Conn, counts map[string]Activi
 }
 
 // ReadActivity returns a queue's counts, or the totals, over a span. They are keyed by their time.
-func ReadActivity(ctx context.Context, db *sqldb.DB, queue string, span time.Duration) (steps map[sqldb.Time]Activity, now sqldb.Time, err error) {
+func ReadActivity(
+	ctx context.Context, db *sqldb.DB, queue string, span time.Duration,
+) (steps map[sqldb.Time]Activity, now sqldb.Time, err error) {
 	type row struct {
 		at sqldb.Time
 		Activity
@@ -62,9 +66,11 @@ func ReadActivity(ctx context.Context, db *sqldb.DB, queue string, span time.Dur
 		if err != nil {
 			return err
 		}
-		rows, err := sqldb.Collect(x.SQL("SELECT at, runs, done, failed, dead, waited FROM ack_activity WHERE queue = ? AND at >= ?",
-			c.Queues.Get(queue).Keyspace, now-sqldb.Time(span.Microseconds())),
-			func(r *row) []any { return []any{&r.at, &r.Runs, &r.Done, &r.Failed, &r.Dead, &r.Waited} })
+		st := x.SQL("SELECT at, runs, done, failed, dead, waited FROM ack_activity WHERE queue = ? AND at >= ?",
+			c.Queues.Get(queue).Keyspace, now.Add(-span))
+		rows, err := sqldb.Collect(st, func(r *row) []any {
+			return []any{&r.at, &r.Runs, &r.Done, &r.Failed, &r.Dead, &r.Waited}
+		})
 		steps = map[sqldb.Time]Activity{}
 		for _, r := range rows {
 			steps[r.at] = r.Activity
@@ -74,17 +80,18 @@ func ReadActivity(ctx context.Context, db *sqldb.DB, queue string, span time.Dur
 	return steps, now, err
 }
 
-// PurgeActivity deletes the old steps of one queue that has any, and reports whether it found one.
+// PurgeActivity deletes the old steps of a few queues that have any, and reports whether it found one.
 func PurgeActivity(ctx context.Context, db *sqldb.DB) (more bool, err error) {
 	// An hour's slack, so that a queue comes up only once an hour.
 	keep, slack := ActivityKept.Microseconds(), time.Hour.Microseconds()
 	err = db.Write(ctx, func(x sqldb.Session) error {
 		queues, err := x.SQL(`SELECT {name} FROM (SELECT name FROM ack_queue UNION ALL SELECT '') q
-			WHERE (SELECT at FROM ack_activity a WHERE a.queue = q.name ORDER BY at LIMIT 1) < {now} - ? LIMIT 1`, keep+slack).Texts()
+			WHERE (SELECT at FROM ack_activity a WHERE a.queue = q.name ORDER BY at LIMIT 1) < {now} - ? LIMIT 20`,
+			keep+slack).Texts()
 		if more = len(queues) > 0; !more || err != nil {
 			return err
 		}
-		return x.SQL("DELETE FROM ack_activity WHERE queue = ? AND at < {now} - ?", queues[0], keep).Exec()
+		return x.SQL("DELETE FROM ack_activity WHERE queue ? AND at < {now} - ?", sqldb.OneOf(queues), keep).Exec()
 	})
 	return more, err
 }

@@ -42,9 +42,7 @@ func Find(ctx context.Context, db *sqldb.DB, q Search) (page []Found, next *tabl
 		k := &seeker{Search: q, x: x, c: c, table: tables.HistoryTable, at: "finished_at"}
 		if q.Waiting {
 			k.table, k.at = tables.MessageTable, "due_at"
-			if k.claims, k.now, err = tables.ReadClaims(x, 0); err == nil && k.now == 0 {
-				k.now, err = x.Now()
-			}
+			k.running, k.now, err = heldNow(x)
 		}
 		var found []tables.Position
 		if err == nil {
@@ -60,12 +58,12 @@ func Find(ctx context.Context, db *sqldb.DB, q Search) (page []Found, next *tabl
 
 type seeker struct {
 	Search
-	x      sqldb.Session
-	c      tables.Catalogue
-	table  sqldb.Table
-	at     string // the column that it sorts by
-	claims tables.Claims
-	now    sqldb.Time
+	x       sqldb.Session
+	c       tables.Catalogue
+	table   sqldb.Table
+	at      string // the column that it sorts by
+	running sqldb.IDs
+	now     sqldb.Time
 }
 
 // source writes the FROM and WHERE of rows that an index gives in the search's order.
@@ -77,6 +75,11 @@ func (k *seeker) compare(a, b tables.Position) int {
 		a, b = b, a
 	}
 	return a.Compare(b)
+}
+
+// byReason reports whether the search is for a state that no index tells.
+func (k *seeker) byReason() bool {
+	return slices.Contains([]tables.State{tables.Scheduled, tables.Retrying, tables.Blocked}, tables.State(k.State))
 }
 
 // find merges the first rows of every source. Beyond the point where one of them was cut off,
@@ -102,6 +105,9 @@ func (k *seeker) find() (found []tables.Position, next *tables.Position, err err
 		st.Add("SELECT " + k.at + " AS sorted_at, " + k.table.ID + " AS row_id, CASE WHEN 1 = 1")
 		if residual {
 			tables.Where(st, k.table, k.c, k.Filter)
+		}
+		if k.byReason() {
+			st.Add(" AND ? = ?", waitingState, k.State)
 		}
 		if from(st.Add(" THEN 1 ELSE 0 END AS matches")); k.From != nil {
 			st.Add(beyond, k.From.DueAt, k.From.DueAt, k.From.ID)
@@ -133,7 +139,7 @@ func (k *seeker) find() (found []tables.Position, next *tables.Position, err err
 // sources also reports whether the filter must still be applied to their rows.
 func (k *seeker) sources() (sources []source, residual bool, err error) {
 	if k.State == string(tables.Running) {
-		k.IDs = append([]int64{}, k.claims.IDs...)
+		k.IDs = append([]int64{}, k.running...)
 	}
 	switch {
 	case k.Pinpoints():
@@ -159,7 +165,8 @@ func (k *seeker) streamSources() (sources []source, residual bool, err error) {
 	streams, err := tables.AllHeads(k.x, nil)
 	survey := Survey{Catalogue: k.c}
 	for _, s := range stretchesOf(streams) {
-		if k.TableName != "" && s.TableName != k.TableName || k.State != "" && string(s.state) != k.State ||
+		inState := k.State == "" || k.State == string(s.state) || s.state == "" && k.byReason()
+		if k.TableName != "" && s.TableName != k.TableName || !inState ||
 			k.Queue != "" && !slices.Contains(survey.QueuesOf(s.Stream), k.Queue) {
 			continue
 		}
@@ -167,12 +174,12 @@ func (k *seeker) streamSources() (sources []source, residual bool, err error) {
 			s.from = max(s.from, k.From.DueAt)
 		}
 		sources = append(sources, func(st *sqldb.Statement) {
-			if fromStretch(st, s); k.State == string(tables.Due) && len(k.claims.IDs) > 0 {
-				st.Add(" AND NOT (?)", tables.MessageTable.Has(k.claims.IDs))
+			if fromStretch(st, s); k.State == string(tables.Due) && len(k.running) > 0 {
+				st.Add(" AND NOT (?)", tables.MessageTable.Has(k.running))
 			}
 		})
 	}
-	return sources, k.Error != "" || !k.Since.IsZero() || !k.Until.IsZero(), err
+	return sources, k.byReason() || k.Error != "" || !k.Since.IsZero() || !k.Until.IsZero(), err
 }
 
 func (k *seeker) historySources() (sources []source, residual bool, err error) {
@@ -219,7 +226,7 @@ func (k *seeker) read(found []tables.Position) (page []Found, err error) {
 	for _, r := range rows {
 		f := Found{Message: r, State: string(r.Outcome), Queues: []string{k.c.Queues.Current(r.Queue)}}
 		if k.Waiting {
-			if f.State = string(r.StateAt(k.now)); f.State == string(tables.Due) && k.claims.IDs.Has(r.ID) {
+			if f.State = string(r.StateAt(k.now)); f.State == string(tables.Due) && k.running.Has(r.ID) {
 				f.State = string(tables.Running)
 			}
 			if r.Queue == "" {

@@ -27,7 +27,8 @@ type DB struct {
 	pool      *sql.DB
 	dialect   *dialect
 	prefix    string
-	templates sync.Map // statement text, to its expanded parts
+	clock     *TestClock // nil outside tests
+	templates sync.Map   // statement text, to its expanded parts
 	writers   writerQueue
 	analyzed  atomic.Pointer[time.Time]
 
@@ -51,7 +52,7 @@ func Open(db *gorm.DB, prefix string) (*DB, error) {
 		return nil, fmt.Errorf("the *gorm.DB has no connection pool: %w", err)
 	}
 	return &DB{
-		host: db, pool: pool, dialect: d, prefix: prefix,
+		host: db, pool: pool, dialect: d, prefix: prefix, clock: testClockOf(db),
 		writers: newWriterQueue(), takesSlices: takesSlices(pool.Driver()),
 	}, nil
 }

@@ -80,6 +80,9 @@ func Insert[T any](x Session, table string, columns []Column[T], rows []*T) erro
 		n, bytes := FitOneInsert(columns, rows)
 		chunk := rows[:n]
 		used := slices.DeleteFunc(slices.Clone(columns), func(c Column[T]) bool {
+			if c.Formula != "" && x.clock.Ahead() != 0 { // its default would go by the real clock
+				return false
+			}
 			return c.Optional && !slices.ContainsFunc(chunk, c.isSet)
 		})
 		st := x.SQL("INSERT INTO " + table + " (")

@@ -38,6 +38,7 @@ var macro = regexp.MustCompile(`\{[a-z_ ]+\}`)
 
 // expand returns the SQL around a template's placeholders.
 func (db *DB) expand(template string) []string {
+	template = db.clock.shift(template)
 	if parts, ok := db.templates.Load(template); ok {
 		return parts.([]string)
 	}
