@@ -75,10 +75,10 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	return append(append(findings, e.environmentFinding(pinned)), traffic...), failure("doctor", err)
 }
 
-<<<<<<< HEAD
 func refusesWrites(f Finding) bool {
 	return f.Verdict == VerdictFailed && strings.HasSuffix(f.Check, "read_only")
-=======
+}
+
 // warnOfRisks logs what Doctor would say about the way that this process connects.
 func (e *Engine) warnOfRisks(ctx context.Context, transactional bool) error {
 	ctx, cancel := context.WithTimeout(ctx, sqldb.Timeout)
@@ -88,7 +88,6 @@ func (e *Engine) warnOfRisks(ctx context.Context, transactional bool) error {
 		e.cfg.Logger.WarnContext(ctx, "acktable: "+risk.Text+"; "+risk.Fix)
 	}
 	return err
->>>>>>> ef4b47f (Run on the servers and behind the proxies that users have)
 }
 
 func (e *Engine) environmentFinding(pinned string) Finding {
