@@ -32,7 +32,7 @@ linters:
         handlers:
           files: ["**/handlers/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/internal/work, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/jsontext, github.com/acktable/acktable/internal/work, gorm.io/gorm]
         tables:
           files: ["**/tables/**", "!$test"]
           list-mode: strict
@@ -51,6 +51,7 @@ linters:
             - github.com/acktable/acktable/internal/days
             - github.com/acktable/acktable/internal/each
             - github.com/acktable/acktable/internal/fault
+            - github.com/acktable/acktable/internal/jsontext
             - github.com/acktable/acktable/internal/strictyaml
             - github.com/acktable/acktable/internal/work
             - github.com/acktable/acktable/tables

@@ -46,6 +46,7 @@ LONG = ThreeNodesPurge|DueRowsPass|WorkResumes
 long:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run '$(LONG)' ./engine -long
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=60m -parallel=1 -v -run UnderTraffic ./tables/sqldb -long
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run 'LoopOfSteps|ManyChildren' ./flow -long
 
 fuzz:
 	for target in $$(grep -r '^func Fuzz' --include='*_test.go' . | sed -E 's|/[^/]*:func (\w+).*|:\1|'); do \

@@ -106,6 +106,7 @@ func (s scrape) recordStats(stats engine.Stats) {
 	}
 	for _, kind := range []engine.AlertKind{
 		engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck, engine.AlertRetired,
+		engine.AlertStraySignal,
 		engine.AlertDatabase,
 	} {
 		s.record(problems, 0, string(kind))

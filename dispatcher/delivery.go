@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 )
@@ -33,6 +34,10 @@ type delivery struct {
 	stop     func(cause error)
 
 	batchCall atomic.Pointer[func()] // told of a cancel
+
+	// Of a workflow.
+	extra atomic.Int64 // the time that it may take beyond the queue's timeout
+	exit  *move.RunExit
 
 	mu       sync.Mutex // taken only by decide
 	decision decision

@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,6 +66,9 @@ type Dispatcher struct {
 	poller  *poller
 	settler *settler
 
+	workflows bool          // it runs some
+	stepSlots chan struct{} // bounds the transactions of their steps
+
 	stopLoops context.CancelFunc
 	loops     sync.WaitGroup
 
@@ -77,6 +81,8 @@ type Dispatcher struct {
 func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	slots := txSlotsFor(cfg.Store.Capacity())
 	d := &Dispatcher{cfg: cfg, serves: servesOf(cfg), conns: connect(cfg, slots), scheduler: newScheduler(cfg, slots)}
+	d.workflows = slices.ContainsFunc(cfg.Queues, func(q Queue) bool { return q.Workflow })
+	d.stepSlots = make(chan struct{}, slots.size)
 	d.poller, d.settler = newPoller(d), newSettler(d)
 	d.alarm = time.AfterFunc(cfg.Lease, func() { d.tell(func(*scheduler) {}) })
 

@@ -36,7 +36,7 @@ func (d *Dispatcher) runDue(ctx context.Context) error {
 			return ctx.Err()
 		}
 		before := p.progress
-		p.streams.looks = pace{}
+		p.streams.looks, p.signalled = pace{}, d.workflows
 		for _, t := range p.streams.timers {
 			t.at = time.Now()
 		}

@@ -31,8 +31,9 @@ func endingOf(err error) *ending {
 func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
 
 // result decides what becomes of a message's row.
-func (j *job) result(end *ending) move.Result {
-	policy := j.consumer.queue.Policy
+func (j *job) result(end *ending) move.Result { return j.resultBy(j.consumer.queue.Policy, end) }
+
+func (j *job) resultBy(policy Policy, end *ending) move.Result {
 	r := move.Result{Queue: j.consumer.queue.Name, Ack: j.Ack, Attempts: j.attempts() + 1}
 	switch {
 	case end == nil:

@@ -20,10 +20,11 @@ type poller struct {
 	inbox inbox
 
 	// The rest belongs to its goroutine.
-	streams  streams
-	others   tables.Claims
-	rounds   int
-	progress int // counts what may lead to a run: messages claimed, routed or let go, and streams set right
+	streams   streams
+	others    tables.Claims
+	rounds    int
+	signalled bool // runs may have new signals
+	progress  int  // counts what may lead to a run: messages claimed, routed or let go, and streams set right
 }
 
 // inbox is what other goroutines have to tell the poller.
@@ -71,7 +72,7 @@ func (d *Dispatcher) Announce(streams []tables.Stream) {
 	in := &d.poller.inbox
 	in.with(func() {
 		for _, key := range streams {
-			if !in.announced[key] && len(d.serves.Bindings.Match(key.TableName)) > 0 {
+			if !in.announced[key] && (len(d.serves.Bindings.Match(key.TableName)) > 0 || key == move.Signals && d.workflows) {
 				in.announced[key] = true
 				d.poller.wake.send()
 			}
@@ -84,6 +85,8 @@ func (p *poller) readInbox() {
 	now := time.Now()
 	p.streams.endRests(now)
 	p.inbox.with(func() {
+		p.signalled = p.signalled || p.inbox.announced[move.Signals] || p.d.workflows && len(p.inbox.ticked) > 0
+		delete(p.inbox.announced, move.Signals)
 		maps.DeleteFunc(p.inbox.announced, func(key tables.Stream, _ bool) bool { return p.streams.announce(key, now) })
 		for interval := range p.inbox.ticked {
 			p.streams.tick(interval, now)
@@ -107,6 +110,9 @@ func (p *poller) run(ctx context.Context) {
 // poll does one round, and reports whether it found anything to claim.
 func (p *poller) poll(ctx context.Context) (bool, error) {
 	p.readInbox()
+	if err := p.wakeRuns(ctx); err != nil {
+		return false, err
+	}
 	if err := p.look(ctx, p.streams.dueLook(time.Now())); err != nil {
 		return false, err
 	}

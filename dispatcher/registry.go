@@ -19,6 +19,8 @@ type Queue struct {
 	Handlers map[string]handlers.HandleFunc // by routing key
 	// Transactional says that some of them need a connection each.
 	Transactional bool
+	// Workflow says that it runs one.
+	Workflow bool
 }
 
 // Policy is how a queue's messages are run and retried.

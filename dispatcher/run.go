@@ -34,6 +34,9 @@ func (d *Dispatcher) work(j *job) {
 func (d *Dispatcher) run(j *job) *ending {
 	v, q := &j.delivery, j.consumer.queue
 	v.d, v.job, v.deadline = d, j, j.started.Add(q.Policy.Timeout)
+	if q.Workflow {
+		v.deadline = j.started.Add(endless)
+	}
 	defer v.endContext()
 	m, unfit := d.unpack(j)
 	if unfit != nil || v.current() == cancelled {
@@ -99,17 +102,20 @@ func (d *Dispatcher) finish(j *job, end *ending) *job {
 	// A handler that the node cancelled has not failed.
 	interrupted := end != nil && j.lease.Err() != nil
 	result, settle := move.Result{}, false
+	var change *move.RunChange
 	switch {
 	case decided.kind == cancelled:
 		result.Outcome = tables.Cancelled
 	case decided.kind == acked && (decided.recorded == nil || decided.recorded() == nil):
 		result.Outcome = tables.Done
+	case decided.kind != acked && !interrupted && j.delivery.exit != nil:
+		result, settle, change = j.resultOfRun(end, j.delivery.exit), true, j.delivery.exit.Change
 	case decided.kind != acked && !interrupted:
 		result, settle = j.result(end), true
 	}
 	next := d.step(func(s *scheduler) { s.returned(j, result, settle) })
 	if settle {
-		d.settler.add(entry{job: j, result: result})
+		d.settler.add(entry{job: j, result: result, run: change})
 	}
 	if end != nil && !interrupted {
 		d.logFailure(j, decided.kind == acked, end, result)

@@ -247,7 +247,7 @@ func (s *scheduler) returned(j *job, r move.Result, settle bool) {
 		s.rewriteClaim()
 	}
 	j.count(r)
-	if s.ran != nil {
+	if s.ran != nil && r.WaitsFor == "" { // a run that is parked goes on once it is woken
 		s.ran[j.ID] = true
 	}
 	if settle {

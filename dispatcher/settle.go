@@ -21,7 +21,8 @@ var errClosed = errors.New("the engine stopped before the result was recorded")
 type entry struct {
 	*job
 	result move.Result
-	done   chan<- error // set if the handler is still running, and waits for the commit
+	run    *move.RunChange // commits with it; with done, in its place
+	done   chan<- error    // set if the handler is still running, and waits for the commit
 }
 
 // results is those that are not yet recorded, and decides which go next.
@@ -146,6 +147,7 @@ func (s *settler) settle(ctx context.Context, conn *sqldb.Conn) (worked bool, re
 	endings := make([]move.Ending, len(entries))
 	for i, e := range entries {
 		endings[i] = move.Ending{Message: e.Message, Result: e.result, Later: e.done != nil}
+		endings[i].Run, endings[i].GoesOn = e.run, e.run != nil && e.done != nil
 	}
 	settled, err := move.Settle(ctx, conn, entries[0].node, endings)
 	if s.d.Announce(settled.Woken); settled.Recheck {
@@ -176,6 +178,9 @@ func (s *settler) end(entries []entry, err error) {
 	for _, e := range entries {
 		if e.done != nil {
 			e.done <- err
+		}
+		if err == nil && e.run != nil && e.run.Stored && e.result.Outcome == tables.Done && e.run.Committed != nil {
+			e.run.Committed()
 		}
 		if err == nil && e.result.Outcome == tables.Dead {
 			dead[e.result.Queue] = append(dead[e.result.Queue], e)

@@ -107,6 +107,7 @@ var remedies = map[AlertKind]string{
 	AlertUnrouted:     "deploy a handler for the routing key, or correct the publisher and `acktable cancel` these",
 	AlertNoConsumer:   "start a process with the handler, or `acktable retire` the queue",
 	AlertUnpolledLane: "declare the lane in a process with the handler and check its only_lanes, or correct the rows' ack",
+	AlertStraySignal:  "start the run, or correct the sender and `acktable erase` the id",
 	AlertRetired:      "`acktable unretire` the queue, or remove its handler",
 	AlertDatabase:     "connect to the primary, or make it writable",
 	AlertStuck:        "add workers or raise the queue's limits, or find the slow handler with `acktable search --state running`",

@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -13,6 +11,7 @@ import (
 
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/jsontext"
 	"github.com/acktable/acktable/tables"
 )
 
@@ -61,7 +60,7 @@ func (d *draft) setHeaders() (err error) {
 		return fault.TooLarge.Errorf("the JSON of the headers is longer than %d characters", tables.MaxHeaders)
 	}
 	if len(d.headers) > 0 {
-		d.Headers, err = marshal("a header", d.headers)
+		d.Headers, err = jsontext.Encode("a header", d.headers)
 	}
 	return err
 }
@@ -104,47 +103,5 @@ func encodeValid(payload handlers.Payload) (string, error) {
 			return "", err
 		}
 	}
-	return marshal("the payload", payload)
-}
-
-// marshal writes JSON that a SQL client shows as it was written. It refuses the
-// strings that encoding/json would silently change.
-func marshal[T any](what string, value T) (string, error) {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(value); err != nil {
-		return "", err
-	}
-	if bytes.Contains(out.Bytes(), []byte(`\ufffd`)) && hasInvalidText(reflect.ValueOf(value), 0) {
-		return "", fmt.Errorf("%s has text that is not valid UTF-8", what)
-	}
-	return string(bytes.TrimSuffix(out.Bytes(), []byte("\n"))), nil
-}
-
-func hasInvalidText(v reflect.Value, depth int) bool {
-	const deepest = 32 // a field that JSON skips may lead in a circle
-	if depth++; depth > deepest {
-		return false
-	}
-	switch v.Kind() {
-	case reflect.String:
-		return !utf8.ValidString(v.String())
-	case reflect.Pointer, reflect.Interface:
-		return hasInvalidText(v.Elem(), depth)
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			if (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-" && hasInvalidText(value, depth) {
-				return true
-			}
-		}
-	case reflect.Slice, reflect.Array, reflect.Map:
-		for key, value := range v.Seq2() {
-			if hasInvalidText(key, depth) || hasInvalidText(value, depth) {
-				return true
-			}
-		}
-	default:
-	}
-	return false
+	return jsontext.Encode("the payload", payload)
 }

@@ -65,7 +65,7 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	}
 	queues := e.queues()
 	consumes := len(queues) > 0 && !e.cfg.PublishOnly
-	transactional := slices.ContainsFunc(queues, func(q dispatcher.Queue) bool { return q.Transactional })
+	transactional := slices.ContainsFunc(queues, func(q dispatcher.Queue) bool { return q.Transactional || q.Workflow })
 	if err := dispatcher.CheckPool(e.store.PoolSize(), transactional); consumes && err != nil {
 		return nil, err
 	}

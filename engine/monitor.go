@@ -56,6 +56,12 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 	if survey.ReadOnly && len(problems) > 0 { // which is also why no node can hold a lease
 		return []Alert{{Kind: AlertDatabase, Text: "messages wait, since the database server is read-only"}}
 	}
+	for _, s := range survey.Strays {
+		if s.Oldest > e.cfg.StuckAfter.Microseconds() {
+			text := fmt.Sprintf("%d signals to workflow %q have no run, such as one for %q", s.Count, s.Workflow, s.Key)
+			problems = append(problems, Alert{Kind: AlertStraySignal, Queue: s.Workflow, Count: s.Count, Text: text})
+		}
+	}
 	return append(problems, deafHandlers(survey)...)
 }
 
@@ -77,7 +83,9 @@ func deafHandlers(survey report.Survey) (problems []Alert) {
 // fold sorts problems by kind, and replaces those past the first few of a kind with one that
 // counts them. Unrouted keys come last, since there may be any number of them.
 func fold(problems []Alert, few int) (folded []Alert) {
-	kinds := []AlertKind{AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertUnrouted}
+	kinds := []AlertKind{
+		AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertStraySignal, AlertUnrouted,
+	}
 	for _, kind := range kinds {
 		listed, more := 0, 0
 		for _, p := range problems {

@@ -36,11 +36,19 @@ func (e *Engine) Once(ctx context.Context, tx *gorm.DB, scope, key string) (firs
 }
 
 // keyspace follows a scope back through any rename. It asks once, since the answer never changes.
-func (e *Engine) keyspace(ctx context.Context, tx sqldb.Executor, scope string) (string, error) {
+func (e *Engine) keyspace(ctx context.Context, tx sqldb.Executor, scope string) (keyspace string, err error) {
 	if known, ok := e.keyspaces.Load(scope); ok {
 		return known.(string), nil
 	}
-	keyspace, err := tables.Keyspace(e.store.In(ctx, tx), cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope))
+	read := func(x sqldb.Session) (err error) {
+		keyspace, err = tables.Keyspace(x, cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope))
+		return err
+	}
+	if tx == nil {
+		err = e.store.Write(ctx, read)
+	} else {
+		err = read(e.store.In(ctx, tx))
+	}
 	if err == nil {
 		e.keyspaces.Store(scope, keyspace)
 	}

@@ -28,11 +28,10 @@ func (e *Engine) Publish(ctx context.Context, payload handlers.Payload, opts ...
 // PublishMany stores all of the messages or none, and returns their uids. The
 // options apply to each; [Envelope] gives a message options of its own.
 func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, opts ...Option) ([]string, error) {
-	switch tx, ours := e.store.TxFrom(ctx); {
-	case ours:
-		return e.PublishManyTx(ctx, e.store.Wrap(ctx, tx), payloads, opts...)
-	case tx != nil || work.WithinTransaction():
-		return uids(nil, fault.NotInTransaction.Errorf("this would commit outside the handler's transaction; call PublishTx, or pass the handler's context to its own engine"))
+	if tx, err := e.handlerTx(ctx); err != nil {
+		return uids(nil, err)
+	} else if tx != nil {
+		return e.PublishManyTx(ctx, tx, payloads, opts...)
 	}
 	drafts, err := e.draft(ctx, nil, payloads, opts)
 	if err != nil || len(drafts) == 0 {
@@ -44,6 +43,17 @@ func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, o
 		}
 		return e.insert(ctx, rowsOf(drafts))
 	})
+}
+
+// handlerTx returns the transaction of the handler that ctx is from, or nil outside one.
+func (e *Engine) handlerTx(ctx context.Context) (*gorm.DB, error) {
+	switch tx, ours := e.store.TxFrom(ctx); {
+	case ours:
+		return e.store.Wrap(ctx, tx), nil
+	case tx != nil || work.WithinTransaction():
+		return nil, fault.NotInTransaction.Errorf("this would commit outside the handler's transaction; call PublishTx, or pass the handler's context to its own engine")
+	}
+	return nil, nil
 }
 
 // PublishTx adds a message to the caller's transaction, so that it exists if and

@@ -26,6 +26,7 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 		}}
 		for tableName, h := range e.registry[name] {
 			q.Transactional = q.Transactional || work.IsTransactional(h)
+			q.Workflow = q.Workflow || work.IsWorkflow(h)
 			handle := handlers.HandleFunc(h.Handle)
 			for _, middleware := range slices.Backward(e.cfg.Middleware) {
 				handle = middleware(handle)
@@ -66,6 +67,11 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 		declaredAs[name] = d.Name
 		if queues[i].Name = name; name != d.Name {
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)
+		}
+		for _, former := range c.Queues.Names(name) { // under which older runs travel
+			if handlers := queues[i].Handlers; queues[i].Workflow && handlers[former] == nil && handlers[d.Name] != nil {
+				handlers[former] = handlers[d.Name]
+			}
 		}
 		for _, tableName := range d.TableNames {
 			if !c.Bindings.Has(tableName, name) {

@@ -2,7 +2,11 @@ package engine
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
+
+	"github.com/acktable/acktable/internal/work"
 
 	"github.com/acktable/acktable/tables/report"
 
@@ -42,6 +46,11 @@ func (e *Engine) purges(r *run) (jobs []job) {
 	for _, name := range e.registry.Names() {
 		if keep := e.cfg.queue(name).Retention; keep != Forever && r.node != nil {
 			byRetention[keep] = append(byRetention[keep], r.stored.Names(name)...)
+			if slices.ContainsFunc(slices.Collect(maps.Values(e.registry[name])), work.IsWorkflow) {
+				add("runs", keep, func(ctx context.Context) (bool, error) {
+					return admin.PurgeRuns(ctx, e.store, r.stored.Names(name), keep)
+				})
+			}
 		}
 	}
 	for keep, queues := range byRetention {

@@ -7,9 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"regexp"
-	"strings"
-	"sync"
+
+	"github.com/acktable/acktable/internal/jsontext"
 )
 
 // Payload is a message type that states its routing key. It travels as JSON. If
@@ -76,8 +75,8 @@ func decode[T any](body []byte) (*T, error) {
 	if len(body) == 0 || string(body) == "null" {
 		return payload, errors.New("the body is empty")
 	}
-	if err := unmarshal(body, payload); err != nil {
-		return payload, withoutValues(err)
+	if err := jsontext.Decode(body, payload); err != nil {
+		return payload, err
 	}
 	value := reflect.Indirect(reflect.ValueOf(payload).Elem())
 	if value.Kind() == reflect.Struct && value.IsZero() && !sharesField[T](body) {
@@ -99,47 +98,6 @@ func selfCheck[T any](payload *T) error {
 		}
 	}
 	return nil
-}
-
-// decoder is reused, since making one costs more than decoding a small body.
-type decoder struct {
-	*json.Decoder
-	input bytes.Reader
-}
-
-var decoders = sync.Pool{New: func() any {
-	d := new(decoder)
-	d.Decoder = json.NewDecoder(&d.input)
-	d.UseNumber()
-	return d
-}}
-
-// unmarshal is json.Unmarshal without the rounding of large numbers.
-func unmarshal[T any](body []byte, into *T) error {
-	d := decoders.Get().(*decoder)
-	d.input.Reset(body)
-	start := d.InputOffset()
-	if err := d.Decode(into); err != nil {
-		return err
-	}
-	if d.InputOffset()-start < int64(len(body)) {
-		return errors.New("the body has more text after its JSON value")
-	}
-	if body[0] == '{' { // after a bare number, the decoder has seen its input end
-		decoders.Put(d)
-	}
-	return nil
-}
-
-var quoted = regexp.MustCompile(`"([^"\\]|\\.)*"`)
-
-// withoutValues keeps the payload out of a decoding error, which is logged.
-func withoutValues(err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		mismatch.Value, _, _ = strings.Cut(mismatch.Value, " ")
-		return mismatch
-	}
-	return errors.New(quoted.ReplaceAllLiteralString(err.Error(), `"..."`))
 }
 
 // sharesField tells a T whose fields are all zero from a body meant for another

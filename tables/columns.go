@@ -40,6 +40,7 @@ var columns = []column{
 	{"remark", lasting, func(m *Message) any { return &m.Remark }},
 	{"biz_key", lasting, func(m *Message) any { return &m.Key }},
 	{"unique_key", lasting, func(m *Message) any { return &m.UniqueKey }},
+	{"run_key", lasting, func(m *Message) any { return &m.RunKey }},
 	{"headers", lasting, func(m *Message) any { return &m.Headers }},
 	{"priority", lasting, func(m *Message) any { return &m.Priority }},
 	{"created_at", lasting, func(m *Message) any { return &m.CreatedAt }},

@@ -50,6 +50,7 @@ type Message struct {
 	Ack       int
 	Key       string
 	UniqueKey string
+	RunKey    string // of the run that travels as this message
 	Headers   string // a JSON object of strings, or empty
 	Priority  int
 	CreatedAt sqldb.Time

@@ -13,6 +13,11 @@ const (
 	ForSnooze Reason = "snooze" // its handler put it off
 	ForOrder  Reason = "order"  // an earlier message holds its business key
 	ForUnique Reason = "unique" // a message with its unique key is running
+
+	// Those of a workflow's run.
+	ForSleep    Reason = "sleep"
+	ForSignal   Reason = "signal"
+	ForChildren Reason = "children"
 )
 
 const (

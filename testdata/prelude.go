@@ -26,6 +26,7 @@ import (
 	"github.com/acktable/acktable/capture"
 	"github.com/acktable/acktable/dashboard"
 	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/flow"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/redisguard"
 	"github.com/acktable/acktable/webhook"
@@ -78,5 +79,26 @@ var (
 	index interface {
 		Put(context.Context, *Order) error
 		Remove(ctx context.Context, id int64) error
+	}
+)
+
+type (
+	Payment struct{ Cents int64 }
+	Invoice struct{ No string }
+)
+
+var (
+	order     Order
+	invoice   Invoice
+	photos    []string
+	billing   *flow.Workflow[Invoice, string]
+	thumbnail *flow.Workflow[string, int]
+	reserve   func(*gorm.DB, Order) (int64, error)
+	release   func(tx *gorm.DB, hold int64) error
+	gateway   interface {
+		Refund(context.Context, Payment) error
+	}
+	carrier interface {
+		Ship(context.Context, Order) (string, error)
 	}
 )

@@ -49,3 +49,9 @@ func IsTransactional[H any](h H) bool {
 	t, ok := any(h).(Transactional)
 	return ok && t.Transactional()
 }
+
+// IsWorkflow reports whether a handler runs a workflow, whose queue's timeout bounds a step and not a delivery.
+func IsWorkflow[H any](h H) bool {
+	w, ok := any(h).(interface{ RunsWorkflow() bool })
+	return ok && w.RunsWorkflow()
+}

@@ -65,4 +65,63 @@ CREATE TABLE IF NOT EXISTS ack_operation (
   KEY ack_operation_start (started_at)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
+-- The id of the run that travels as a message.
+ALTER TABLE ack_message ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '';
+
+-- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
+CREATE TABLE IF NOT EXISTS ack_run (
+  run_key         VARCHAR(191) NOT NULL,
+  workflow        VARCHAR(100) NOT NULL,
+  id              VARCHAR(64) NOT NULL,
+  uid             VARCHAR(64) NOT NULL,
+  biz_key         VARCHAR(191) NOT NULL,
+  parent_key      VARCHAR(191) NOT NULL,
+  parent_workflow VARCHAR(100) NOT NULL,
+  cancel          INT NOT NULL,
+  created_at      BIGINT NOT NULL,
+  state           VARCHAR(16) NOT NULL,
+  waits_for       VARCHAR(16) NOT NULL,
+  step            VARCHAR(191) NOT NULL,
+  ending          VARCHAR(16) NOT NULL,
+  result          LONGTEXT NOT NULL,
+  error           LONGTEXT NOT NULL,
+  progress        VARCHAR(1000) NOT NULL,
+  changed_at      BIGINT NOT NULL,
+  finished_at     BIGINT NOT NULL,
+  PRIMARY KEY (run_key, workflow),
+  KEY ack_run_state (workflow, state, changed_at),
+  KEY ack_run_parent (parent_key, parent_workflow, finished_at)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
+-- Each step, undo and wait that a run has come to.
+CREATE TABLE IF NOT EXISTS ack_step (
+  run_id      VARCHAR(64) NOT NULL,
+  name        VARCHAR(191) NOT NULL,
+  seq         INT NOT NULL,
+  kind        VARCHAR(16) NOT NULL,
+  state       VARCHAR(16) NOT NULL,
+  attempts    INT NOT NULL,
+  children    INT NOT NULL,
+  result      LONGTEXT NOT NULL,
+  error       LONGTEXT NOT NULL,
+  started_at  BIGINT NOT NULL,
+  until_at    BIGINT NOT NULL,
+  finished_at BIGINT NOT NULL,
+  PRIMARY KEY (run_id, name)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
+-- Signals to runs. A sender sets workflow, run_key, name and body, which is JSON.
+CREATE TABLE IF NOT EXISTS ack_signal (
+  id         BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
+  workflow   VARCHAR(100) NOT NULL,
+  run_key    VARCHAR(191) NOT NULL,
+  name       VARCHAR(191) NOT NULL,
+  body       LONGTEXT NOT NULL,
+  created_at BIGINT NOT NULL DEFAULT (TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))),
+  seen       INT NOT NULL DEFAULT 0,
+  KEY ack_signal_run (run_key, name),
+  KEY ack_signal_seen (seen, created_at)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
 INSERT IGNORE INTO ack_migration (version, min_version) VALUES (2, 1);

@@ -66,4 +66,63 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 );
 CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 
+-- The id of the run that travels as a message.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+
+-- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
+CREATE TABLE IF NOT EXISTS ack_run (
+  run_key         varchar(191) COLLATE "C" NOT NULL,
+  workflow        varchar(100) COLLATE "C" NOT NULL,
+  id              varchar(64) COLLATE "C" NOT NULL,
+  uid             varchar(64) COLLATE "C" NOT NULL,
+  biz_key         varchar(191) COLLATE "C" NOT NULL,
+  parent_key      varchar(191) COLLATE "C" NOT NULL,
+  parent_workflow varchar(100) COLLATE "C" NOT NULL,
+  cancel          integer NOT NULL,
+  created_at      bigint NOT NULL,
+  state           varchar(16) COLLATE "C" NOT NULL,
+  waits_for       varchar(16) COLLATE "C" NOT NULL,
+  step            varchar(191) COLLATE "C" NOT NULL,
+  ending          varchar(16) COLLATE "C" NOT NULL,
+  result          text NOT NULL,
+  error           text NOT NULL,
+  progress        varchar(1000) COLLATE "C" NOT NULL,
+  changed_at      bigint NOT NULL,
+  finished_at     bigint NOT NULL,
+  PRIMARY KEY (run_key, workflow)
+);
+CREATE INDEX IF NOT EXISTS ack_run_state ON ack_run (workflow, state, changed_at);
+CREATE INDEX IF NOT EXISTS ack_run_parent ON ack_run (parent_key, parent_workflow, finished_at) WHERE parent_key <> '';
+
+-- Each step, undo and wait that a run has come to.
+CREATE TABLE IF NOT EXISTS ack_step (
+  run_id      varchar(64) COLLATE "C" NOT NULL,
+  name        varchar(191) COLLATE "C" NOT NULL,
+  seq         integer NOT NULL,
+  kind        varchar(16) COLLATE "C" NOT NULL,
+  state       varchar(16) COLLATE "C" NOT NULL,
+  attempts    integer NOT NULL,
+  children    integer NOT NULL,
+  result      text NOT NULL,
+  error       text NOT NULL,
+  started_at  bigint NOT NULL,
+  until_at    bigint NOT NULL,
+  finished_at bigint NOT NULL,
+  PRIMARY KEY (run_id, name)
+);
+
+-- Signals to runs. A sender sets workflow, run_key, name and body, which is JSON.
+CREATE TABLE IF NOT EXISTS ack_signal (
+  id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+  workflow   varchar(100) COLLATE "C" NOT NULL,
+  run_key    varchar(191) COLLATE "C" NOT NULL,
+  name       varchar(191) COLLATE "C" NOT NULL,
+  body       text NOT NULL,
+  created_at bigint NOT NULL DEFAULT (date_part('epoch', statement_timestamp()) * 1000000)::bigint,
+  seen       integer NOT NULL DEFAULT 0
+);
+CREATE INDEX IF NOT EXISTS ack_signal_run ON ack_signal (run_key, name);
+CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

@@ -64,4 +64,63 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 ) STRICT;
 CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 
+-- The id of the run that travels as a message.
+ALTER TABLE ack_message ADD COLUMN run_key TEXT NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN run_key TEXT NOT NULL DEFAULT '';
+
+-- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
+CREATE TABLE IF NOT EXISTS ack_run (
+  run_key         TEXT NOT NULL,
+  workflow        TEXT NOT NULL,
+  id              TEXT NOT NULL,
+  uid             TEXT NOT NULL,
+  biz_key         TEXT NOT NULL,
+  parent_key      TEXT NOT NULL,
+  parent_workflow TEXT NOT NULL,
+  cancel          INTEGER NOT NULL,
+  created_at      INTEGER NOT NULL,
+  state           TEXT NOT NULL,
+  waits_for       TEXT NOT NULL,
+  step            TEXT NOT NULL,
+  ending          TEXT NOT NULL,
+  result          TEXT NOT NULL,
+  error           TEXT NOT NULL,
+  progress        TEXT NOT NULL,
+  changed_at      INTEGER NOT NULL,
+  finished_at     INTEGER NOT NULL,
+  PRIMARY KEY (run_key, workflow)
+) STRICT;
+CREATE INDEX IF NOT EXISTS ack_run_state ON ack_run (workflow, state, changed_at);
+CREATE INDEX IF NOT EXISTS ack_run_parent ON ack_run (parent_key, parent_workflow, finished_at) WHERE parent_key <> '';
+
+-- Each step, undo and wait that a run has come to.
+CREATE TABLE IF NOT EXISTS ack_step (
+  run_id      TEXT NOT NULL,
+  name        TEXT NOT NULL,
+  seq         INTEGER NOT NULL,
+  kind        TEXT NOT NULL,
+  state       TEXT NOT NULL,
+  attempts    INTEGER NOT NULL,
+  children    INTEGER NOT NULL,
+  result      TEXT NOT NULL,
+  error       TEXT NOT NULL,
+  started_at  INTEGER NOT NULL,
+  until_at    INTEGER NOT NULL,
+  finished_at INTEGER NOT NULL,
+  PRIMARY KEY (run_id, name)
+) STRICT;
+
+-- Signals to runs. A sender sets workflow, run_key, name and body, which is JSON.
+CREATE TABLE IF NOT EXISTS ack_signal (
+  id         INTEGER PRIMARY KEY AUTOINCREMENT,
+  workflow   TEXT NOT NULL,
+  run_key    TEXT NOT NULL,
+  name       TEXT NOT NULL,
+  body       TEXT NOT NULL,
+  created_at INTEGER NOT NULL DEFAULT (CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000),
+  seen       INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX IF NOT EXISTS ack_signal_run ON ack_signal (run_key, name);
+CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

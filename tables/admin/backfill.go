@@ -195,6 +195,7 @@ func (b *backfill) copy(x sqldb.Session, q tables.Queue, source sqldb.Table, ids
 		return 0, err
 	}
 	for _, m := range messages {
+		m.RunKey = "" // the run stays with its own queue
 		r.Copy(m, q.Name)
 	}
 	_, err = r.Flush()

@@ -34,7 +34,26 @@ func Erase(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
 	if err := db.Write(ctx, func(x sqldb.Session) error { return eraseOperations(x, key) }); err != nil {
 		return 0, err
 	}
-	return Purge(ctx, db, f, true)
+	return eraseFinished(ctx, db, key)
+}
+
+// eraseFinished deletes a key's runs and history, and then those of the runs' children.
+func eraseFinished(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
+	children, err := eraseRuns(ctx, db, key)
+	if err == nil {
+		n, err = Purge(ctx, db, tables.Filter{Key: key}, true)
+	}
+	for _, child := range children {
+		var more int
+		if err == nil {
+			_, err = Cancel(ctx, db, tables.Filter{Key: child})
+		}
+		if err == nil {
+			more, err = eraseFinished(ctx, db, child)
+		}
+		n += more
+	}
+	return n, err
 }
 
 // holding is a pattern for LIKE ... ESCAPE '!' that finds a text anywhere.

@@ -86,7 +86,7 @@ func Discard(ctx context.Context, db *sqldb.DB, f tables.Filter) (int, error) {
 		if err := x.Update(tables.HistoryTable, tables.IDsOf(letters), set, tables.Discarded); err != nil {
 			return 0, err
 		}
-		return len(letters), move.FreeKeys(x, c, letters)
+		return len(letters), move.Abandon(x, c, letters)
 	})
 }
 

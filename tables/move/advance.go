@@ -32,7 +32,7 @@ func freeKeys(x sqldb.Session, f *finish) error {
 		if !e.Ordered {
 			continue
 		}
-		d, queue := departure{e.Key, e.ID, e.Parked(), e.Result.Outcome == tables.Dead}, e.Result.Queue
+		d, queue := departure{e.Key, e.ID, e.Parked(), e.Result.Outcome == tables.Dead || e.ID == 0}, e.Result.Queue
 		if e.Later {
 			later[queue] = append(later[queue], d)
 		} else {
@@ -61,13 +61,14 @@ func freeKeys(x sqldb.Session, f *finish) error {
 	return nil
 }
 
-// FreeKeys is for dead letters that have been discarded or deleted.
-func FreeKeys(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) error {
-	return freeKeys(x, &finish{endings: each.Map(letters, func(m *tables.Message) Ending {
-		q := c.Queues.Get(m.Queue)
-		gone := &tables.Message{Key: m.Key, Hold: tables.Hold{Ordered: q.Order != "" && m.Key != ""}}
-		return Ending{Message: gone, Result: Result{Queue: q.Name, Outcome: tables.Dead}}
-	})})
+// Abandon does what follows when dead letters are discarded: their keys are freed, and their runs end.
+func Abandon(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) error {
+	f := &finish{endings: each.Map(letters, func(m *tables.Message) Ending {
+		q, gone := c.Queues.Get(m.Queue), *m
+		gone.ID, gone.Ordered = 0, q.Order != "" && m.Key != ""
+		return Ending{Message: &gone, Result: Result{Queue: q.Name, Outcome: tables.Discarded}}
+	})}
+	return f.follow(x)
 }
 
 // advance moves lines on.

@@ -15,6 +15,9 @@ type Ending struct {
 	Result Result
 	// Later leaves its business key to [Recheck], because its handler may still run or its transaction stay open.
 	Later bool
+	// Run commits with it. With GoesOn that is all, and the node keeps the message.
+	Run    *RunChange
+	GoesOn bool
 
 	stays      bool // the row is also another queue's
 	everywhere bool // the message ends in all its queues
@@ -36,7 +39,7 @@ type Finished struct {
 }
 
 // consequences commit with a finish, after its rows have moved. Each sends nothing unless it is concerned.
-var consequences = []func(sqldb.Session, *finish) error{freeKeys, closeWindows}
+var consequences = []func(sqldb.Session, *finish) error{freeKeys, closeWindows, endRuns}
 
 // run fails with [sqldb.ErrMissed] unless it gets every row.
 func (f *finish) run(x sqldb.Session) error {
@@ -49,8 +52,12 @@ func (f *finish) run(x sqldb.Session) error {
 	if err := x.Move(tables.MessageTable, transfers, f.how); err != nil {
 		return err
 	}
-	for _, follow := range consequences {
-		if err := follow(x, f); err != nil {
+	return f.follow(x)
+}
+
+func (f *finish) follow(x sqldb.Session) error {
+	for _, consequence := range consequences {
+		if err := consequence(x, f); err != nil {
 			return err
 		}
 	}

@@ -21,6 +21,7 @@ type Result struct {
 
 	// A message that stays is due after Delay and a part of Jitter.
 	Delay, Jitter time.Duration
+	WaitsFor      tables.Reason // set for a run that is parked
 }
 
 // group is rows whose results one statement can write. They differ at most in queue, error and delay.

@@ -22,7 +22,7 @@ type Settled struct {
 // A message whose row has gone is passed over.
 func Settle(ctx context.Context, conn *sqldb.Conn, node int64, endings []Ending) (s Settled, err error) {
 	// Usually all are finished and free. They are then locked as they are copied, which spares a pass.
-	if !slices.ContainsFunc(endings, Ending.runsAgain) {
+	if !slices.ContainsFunc(endings, func(e Ending) bool { return e.runsAgain() || e.Run != nil }) {
 		err = conn.Write(ctx, func(x sqldb.Session) (err error) {
 			s.Finished, err = record(x, node, endings, sqldb.SkipLock)
 			return err
@@ -68,9 +68,20 @@ func (e Ending) runsAgain() bool { return e.Result.Outcome == "" }
 // record checks last that the rows are still the node's: once they are locked, no other can claim them.
 func record(x sqldb.Session, node int64, endings []Ending, how sqldb.Locking) (Finished, error) {
 	f := finish{endings: endings, node: node, how: how}
+	if err := changeRuns(x, endings); err != nil {
+		return Finished{}, err
+	}
 	if slices.ContainsFunc(endings, Ending.runsAgain) {
 		var again []Ending
 		again, f.endings = each.Split(endings, Ending.runsAgain)
+		again = slices.DeleteFunc(again, func(e Ending) bool { return e.GoesOn })
+		for _, e := range again {
+			if e.Run != nil && e.Result.Delay == 0 {
+				f.Woken = withStream(f.Woken, tables.Stream{
+					TableName: e.TableName, Queue: e.Result.Queue, Poller: tables.PollerOf(e.Result.Ack), Priority: e.Priority,
+				})
+			}
+		}
 		for _, g := range groupsOf(again) {
 			if err := requeue(x, g); err != nil {
 				return Finished{}, err
@@ -99,6 +110,9 @@ func lockEndings(x sqldb.Session, endings []Ending) (locked []Ending, busy sqldb
 	})
 	var missed []int64
 	for _, e := range endings {
+		if e.Run != nil {
+			e.Run.Stored = false // as it may be from a try that was rolled back
+		}
 		if uid, ok := uids[e.ID]; !ok {
 			missed = append(missed, e.ID)
 		} else if uid == e.UID {
@@ -127,7 +141,10 @@ func requeue(x sqldb.Session, g *group) error {
 	const steps = 1009
 	set := "queue = ?, ack = ?, attempts = ?, due_at = {now} + ? + ABS(id % 1009) * 613 % 1009 * ?, waits_for = ?"
 	values := []any{g.queues(), g.Ack, g.Attempts, g.delays(), g.Jitter.Microseconds() / steps}
-	if g.Error == "" {
+	switch {
+	case g.WaitsFor != "":
+		return x.Update(tables.MessageTable, g.ids, set+", error = ''", append(values, g.WaitsFor)...)
+	case g.Error == "":
 		return x.Update(tables.MessageTable, g.ids, set, append(values, tables.ForSnooze)...)
 	}
 	return x.Update(tables.MessageTable, g.ids, set+", crashes = 0, error = ?", append(values, tables.ForRetry, g.errors())...)

@@ -21,7 +21,8 @@ type Survey struct {
 	Nodes         []tables.Node
 	Streams       []tables.Head   // due or not
 	Redeployed    []tables.Stream // retired bindings with whose handlers a process has started since
-	ReadOnly      bool            // the server, though on MySQL an administrator may still write
+	Strays        []Stray
+	ReadOnly      bool // the server, though on MySQL an administrator may still write
 }
 
 // QueuesOf lists the queues that a stream's rows are for.
@@ -56,6 +57,9 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 			return err
 		}
 		if err = x.SQL("SELECT {read only}").Scan(&survey.ReadOnly); err != nil {
+			return err
+		}
+		if survey.Strays, err = readStrays(x); err != nil {
 			return err
 		}
 		survey.Nodes, err = tables.ReadNodes(x)

@@ -76,6 +76,11 @@ func FitOneInsert[T any](columns []Column[T], rows []*T) (n, bytes int) {
 // Insert adds rows, whose ids then rise in their order. It never selects from a table: on MariaDB,
 // INSERT ... SELECT takes a table lock that publishers would wait for.
 func Insert[T any](x Session, table string, columns []Column[T], rows []*T) error {
+	_, err := insert(x, "INSERT INTO "+table, columns, rows, "")
+	return err
+}
+
+func insert[T any](x Session, head string, columns []Column[T], rows []*T, tail string) (added int, err error) {
 	for len(rows) > 0 {
 		n, bytes := FitOneInsert(columns, rows)
 		chunk := rows[:n]
@@ -85,7 +90,7 @@ func Insert[T any](x Session, table string, columns []Column[T], rows []*T) erro
 			}
 			return c.Optional && !slices.ContainsFunc(chunk, c.isSet)
 		})
-		st := x.SQL("INSERT INTO " + table + " (")
+		st := x.SQL(head + " (")
 		List(st, used, func(c Column[T]) { st.Raw(c.Name) })
 		if x.dialect.arrays {
 			fromArrays(st, used, chunk)
@@ -93,12 +98,13 @@ func Insert[T any](x Session, table string, columns []Column[T], rows []*T) erro
 			st.text.Grow(bytes + 4*n*len(used))
 			fromValues(st, used, chunk)
 		}
-		if err := st.Exec(); err != nil {
-			return err
+		written, err := st.Add(tail).Affected()
+		if err != nil {
+			return 0, err
 		}
-		rows = rows[n:]
+		added, rows = added+written, rows[n:]
 	}
-	return nil
+	return added, nil
 }
 
 // formula writes a column's value, and calls write for each of its fields.
