@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/fault"
-	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/move"
 )
 
 var (

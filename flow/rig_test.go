@@ -21,8 +21,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
-	"github.com/acktable/acktable/tables/admin"
-	"github.com/acktable/acktable/tables/sqldb"
+	"github.com/acktable/acktable/tables"
 )
 
 func TestMain(m *testing.M) {
@@ -140,7 +139,21 @@ func (r *rig) awaitWaiting(n int, reason string) {
 
 // age lets time pass for the rows.
 func (r *rig) age(d time.Duration) {
-	require.NoError(r, admin.Age(r.ctx, must(sqldb.Open(r.sql, sqldb.DefaultPrefix)), d))
+	require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) (err error) {
+		for _, times := range [][]string{
+			{"ack_message", "created_at", "due_at", "not_before"},
+			{"ack_history", "created_at", "finished_at"},
+			{"ack_run", "created_at", "changed_at", "finished_at"},
+			{"ack_step", "started_at", "until_at", "finished_at"},
+			{"ack_signal", "created_at"},
+		} {
+			for _, column := range times[1:] {
+				update := fmt.Sprintf("UPDATE %s SET %[2]s = %[2]s - ? WHERE %[2]s BETWEEN 1 AND ?", times[0], column)
+				err = errors.Join(err, tx.Exec(update, d.Microseconds(), int64(tables.Never)-1).Error)
+			}
+		}
+		return err
+	}))
 }
 
 // write is a Tx step that leaves an effect.

@@ -66,8 +66,8 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
 -- The id of the run that travels as a message.
-ALTER TABLE ack_message ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '';
-ALTER TABLE ack_history ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '';
+ALTER TABLE ack_message ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+ALTER TABLE ack_history ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
 -- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
 CREATE TABLE IF NOT EXISTS ack_run (
