@@ -13,6 +13,7 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -24,7 +25,11 @@ linters:
     - testifylint
     - unconvert
     - unparam
+  exclusions:
+    rules:
+      - {linters: [lll], source: "// Output: "}
   settings:
+    lll: {line-length: 120, tab-width: 4}
     testifylint:
       disable: [require-error] # handlers run on other goroutines, which must use assert
     depguard:
@@ -60,6 +65,10 @@ linters:
             - github.com/robfig/cron/v3
             - go.yaml.in/yaml/v3
             - gorm.io/gorm
+        flow:
+          files: ["**/flow/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/acktable/acktable/engine, github.com/acktable/acktable/handlers, github.com/acktable/acktable/internal, github.com/acktable/acktable/tables, gorm.io/gorm]
         sql:
           files: ["**/sql/*.go", "!$test"]
           list-mode: strict

@@ -48,7 +48,8 @@ func compile(t *testing.T, pages ...page) (string, error) {
 			if b.language != "go" {
 				continue
 			}
-			code := fmt.Sprintf("\n//line %s:%d\n%s", path, b.line, strings.ReplaceAll(b.code, "{ ... }", "{ panic(0) }"))
+			code := fmt.Sprintf("\n//line %s:%d\n%s",
+				path, b.line, strings.ReplaceAll(b.code, "{ ... }", "{ panic(0) }"))
 			if _, err := parser.ParseFile(token.NewFileSet(), "", code, parser.PackageClauseOnly); err == nil {
 				sources = append(sources, code)
 			} else {

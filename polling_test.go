@@ -97,7 +97,8 @@ func (r *recipe) write() {
 // tick is one run of the old timer.
 func (r *recipe) tick() {
 	var pending []smsWanted
-	require.NoError(r, r.pool.Raw("SELECT order_no, content FROM sms_task WHERE status = 'pending'").Scan(&pending).Error)
+	require.NoError(r, r.pool.Raw("SELECT order_no, content FROM sms_task WHERE status = 'pending'").Scan(&pending).
+		Error)
 	for _, s := range pending {
 		require.NoError(r, r.send(r.Context(), s))
 		require.NoError(r, r.pool.Exec("UPDATE sms_task SET status = 'done' WHERE order_no = ?", s.OrderNo).Error)

@@ -56,7 +56,9 @@ type tracer struct {
 }
 
 func (t tracer) publish(ctx context.Context, tableNames []string) (map[string]string, func([]string, error)) {
-	name, attrs := "publish", []attribute.KeyValue{system, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("publish")}
+	name, attrs := "publish", []attribute.KeyValue{
+		system, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("publish"),
+	}
 	if first := tableNames[0]; !slices.ContainsFunc(tableNames, func(other string) bool { return other != first }) {
 		name, attrs = name+" "+first, append(attrs, semconv.MessagingDestinationName(first))
 	}

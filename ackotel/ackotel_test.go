@@ -92,7 +92,8 @@ func TestOneTraceFollowsAMessageThroughQueuesAndRetries(t *testing.T) {
 			require.Equal(t, publish.SpanContext().SpanID(), span.Parent().SpanID())
 			require.Equal(t, publish.SpanContext().SpanID(), span.Links()[0].SpanContext.SpanID())
 			a := attributes(span)
-			runs = append(runs, fmt.Sprint(a["messaging.consumer.group.name"], a["messaging.acktable.attempt"], span.Status().Code))
+			runs = append(runs, fmt.Sprint(a["messaging.consumer.group.name"], a["messaging.acktable.attempt"],
+				span.Status().Code))
 		}
 		require.ElementsMatch(t, []string{"points1Unset", "sms1Error", "sms2Unset"}, runs)
 		require.Len(t, r.named("publish pointsAdded"), 1)
@@ -141,7 +142,9 @@ func TestTraceHeadersNeverBreakOrChangeAPublish(t *testing.T) {
 			require.Len(t, got, 1+c.added)
 		}
 
-		require.NoError(t, r.Register(handlers.Raw("q", "3", func(context.Context, *handlers.Message) error { return nil })))
+		require.NoError(t, r.Register(handlers.Raw("q", "3", func(context.Context, *handlers.Message) error {
+			return nil
+		})))
 		require.NoError(t, r.Run()[0].Err)
 		span := r.named("process 3")[0]
 		require.False(t, span.Parent().IsValid())

@@ -22,7 +22,9 @@ func ExampleInstrument() {
 	eng, _, remove := sandbox.Engine(ackotel.Instrument(engine.Config{}, provider))
 	defer remove()
 
-	check(eng.Register(handlers.Raw("points", "orderPaid", func(context.Context, *handlers.Message) error { return nil })))
+	check(eng.Register(handlers.Raw("points", "orderPaid", func(context.Context, *handlers.Message) error {
+		return nil
+	})))
 
 	request, checkout := provider.Tracer("shop").Start(ctx, "checkout")
 	must(eng.Publish(request, engine.Raw("orderPaid", "{}")))

@@ -37,7 +37,8 @@ func scrape(t *testing.T, collectors ...prometheus.Collector) map[string]float64
 			for _, label := range m.GetLabel() {
 				labels = append(labels, fmt.Sprintf("%s=%q", label.GetName(), label.GetValue()))
 			}
-			values[family.GetName()+"{"+strings.Join(labels, ",")+"}"] = m.GetGauge().GetValue() + m.GetCounter().GetValue() + float64(m.GetHistogram().GetSampleCount())
+			values[family.GetName()+"{"+strings.Join(labels, ",")+"}"] = m.GetGauge().GetValue() + m.GetCounter().
+				GetValue() + float64(m.GetHistogram().GetSampleCount())
 		}
 	}
 	return values
@@ -77,7 +78,9 @@ func busy(t *testing.T, db testdb.DB) []prometheus.Collector {
 		require.NoError(t, err)
 	}
 	kit.Run()
-	_, err := kit.PublishMany(t.Context(), []handlers.Payload{engine.Raw("ack", "{}"), engine.Raw("typo\"\n", "{}"), engine.Raw("typo\"\n", "{}")})
+	_, err := kit.PublishMany(t.Context(), []handlers.Payload{
+		engine.Raw("ack", "{}"), engine.Raw("typo\"\n", "{}"), engine.Raw("typo\"\n", "{}"),
+	})
 	require.NoError(t, err)
 	kit.Advance(time.Minute)
 	return []prometheus.Collector{ackprom.NewCollector(kit.Engine), deliveries}
@@ -101,9 +104,11 @@ func TestMetricsShowTheQueuesAndTheRuns(t *testing.T) {
 		})
 		require.GreaterOrEqual(t, got[`acktable_queue_oldest_due_seconds{queue="短信"}`], 60.0)
 		for name, result := range map[string]string{
-			"ack": "done", "nack": "rejected", "forget": "failed", "snooze": "snoozed", "duplicate": "duplicate", "panic": "panicked",
+			"ack": "done", "nack": "rejected", "forget": "failed", "snooze": "snoozed", "duplicate": "duplicate",
+			"panic": "panicked",
 		} {
-			require.Contains(t, got, fmt.Sprintf(`acktable_deliveries_total{queue="短信",result=%q,table_name=%q}`, result, name))
+			require.Contains(t, got, fmt.Sprintf(`acktable_deliveries_total{queue="短信",result=%q,table_name=%q}`,
+				result, name))
 		}
 		for _, c := range collectors {
 			problems, err := testutil.CollectAndLint(c)
@@ -129,7 +134,8 @@ func TestRulesAndDocsNameRealMetrics(t *testing.T) {
 		require.NoError(t, yaml.Unmarshal(text, &file))
 		require.NotEmpty(t, file.Groups[0].Rules)
 		for _, rule := range file.Groups[0].Rules {
-			selectors := regexp.MustCompile(`(acktable_\w+)(?:\{(\w+)=~?"(.*?)"\})?`).FindAllStringSubmatch(rule.Expr, -1)
+			selectors := regexp.MustCompile(`(acktable_\w+)(?:\{(\w+)=~?"(.*?)"\})?`).
+				FindAllStringSubmatch(rule.Expr, -1)
 			require.NotEmpty(t, selectors, rule.Alert)
 			for _, s := range selectors {
 				require.Contains(t, exported, s[1]+"{", rule.Alert)
@@ -158,8 +164,10 @@ func TestMadeUpRoutingKeysMakeFewValidSeries(t *testing.T) {
 		_, err := kit.PublishMany(t.Context(), payloads)
 		require.NoError(t, err)
 		if db.Kind == testdb.SQLite { // the others refuse such text
-			require.NoError(t, sql.Exec("UPDATE ack_message SET table_name = CAST(X'61FF' AS TEXT) WHERE table_name = 'key0'").Error)
-			require.NoError(t, sql.Exec("UPDATE ack_message SET table_name = CAST(X'61FE' AS TEXT) WHERE table_name = 'key1'").Error)
+			require.NoError(t,
+				sql.Exec("UPDATE ack_message SET table_name = CAST(X'61FF' AS TEXT) WHERE table_name = 'key0'").Error)
+			require.NoError(t,
+				sql.Exec("UPDATE ack_message SET table_name = CAST(X'61FE' AS TEXT) WHERE table_name = 'key1'").Error)
 		}
 
 		series, total := 0, 0

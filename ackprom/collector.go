@@ -16,13 +16,16 @@ import (
 const statsTimeout = 5 * time.Second
 
 var (
-	up             = newGauge("up", "Whether this scrape could read the database.", add)
-	nodes          = newGauge("nodes", "Consuming processes.", add)
-	problems       = newGauge("problems", "Reasons why messages wait in vain.", add, "kind")
-	unrouted       = newGauge("unrouted_messages", "Messages whose routing key no queue is bound to.", add, "table_name")
-	deadLetters    = newGauge("queue_dead_letters", "Dead letters that are neither replayed nor discarded.", add, "queue")
-	scheduleNextAt = newGauge("schedule_next_timestamp_seconds", "When the schedule's next tick is due.", lowest, "schedule")
-	queues, lanes  = newBacklog("queue"), newBacklog("lane")
+	up       = newGauge("up", "Whether this scrape could read the database.", add)
+	nodes    = newGauge("nodes", "Consuming processes.", add)
+	problems = newGauge("problems", "Reasons why messages wait in vain.", add, "kind")
+	unrouted = newGauge("unrouted_messages", "Messages whose routing key no queue is bound to.",
+		add, "table_name")
+	deadLetters = newGauge("queue_dead_letters", "Dead letters that are neither replayed nor discarded.",
+		add, "queue")
+	scheduleNextAt = newGauge("schedule_next_timestamp_seconds", "When the schedule's next tick is due.",
+		lowest, "schedule")
+	queues, lanes = newBacklog("queue"), newBacklog("lane")
 )
 
 // backlog is the gauges that queues and lanes both have.
@@ -53,7 +56,9 @@ func (b backlog) record(s scrape, name string, c engine.Counts, paused bool, nod
 }
 
 func byState(c engine.Counts) map[string]int {
-	return map[string]int{"due": c.Due, "running": c.Running, "scheduled": c.Scheduled, "retrying": c.Retrying, "blocked": c.Blocked}
+	return map[string]int{
+		"due": c.Due, "running": c.Running, "scheduled": c.Scheduled, "retrying": c.Retrying, "blocked": c.Blocked,
+	}
 }
 
 // NewCollector returns gauges of the whole database, so every process reports the same
@@ -64,7 +69,8 @@ func NewCollector(eng *engine.Engine) prometheus.Collector { return collector{en
 type collector struct{ eng *engine.Engine }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
-	for _, g := range slices.Concat([]*gauge{up, nodes, problems, unrouted, deadLetters, scheduleNextAt}, queues.gauges(), lanes.gauges()) {
+	for _, g := range slices.Concat([]*gauge{up, nodes, problems, unrouted, deadLetters, scheduleNextAt},
+		queues.gauges(), lanes.gauges()) {
 		out <- g.desc
 	}
 }

@@ -36,7 +36,8 @@ func Example() {
 	reply := httptest.NewRecorder()
 	metrics.ServeHTTP(reply, httptest.NewRequestWithContext(ctx, http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(reply.Body.String()) {
-		if strings.HasPrefix(line, "acktable_deliveries_total") || strings.HasPrefix(line, "acktable_queue_dead_letters") {
+		if strings.HasPrefix(line, "acktable_deliveries_total") ||
+			strings.HasPrefix(line, "acktable_queue_dead_letters") {
 			fmt.Print(line)
 		}
 	}

@@ -60,7 +60,8 @@ func TestRunFollowsPublishesAndRespectsRollbacks(t *testing.T) {
 	each(t, engine.Config{Prefix: "mq_", Retry: engine.Retry{Attempts: 1}}, func(s shop) {
 		require.NoError(s, s.Register(
 			handlers.Tx("points", func(ctx context.Context, tx *gorm.DB, o OrderPaid) error {
-				if _, err := s.PublishTx(ctx, tx, &Receipt{o.OrderNo}, engine.WithKey(o.OrderNo)); err != nil || o.OrderNo == "bad" {
+				_, err := s.PublishTx(ctx, tx, &Receipt{o.OrderNo}, engine.WithKey(o.OrderNo))
+				if err != nil || o.OrderNo == "bad" {
 					return errors.New("no")
 				}
 				return nil
@@ -72,7 +73,8 @@ func TestRunFollowsPublishesAndRespectsRollbacks(t *testing.T) {
 		s.publish("bad")
 		require.Equal(s, []OrderPaid{{"A1"}, {"bad"}}, acktest.Published[OrderPaid](s.Kit))
 
-		require.ElementsMatch(s, []string{"points 1 <nil>", "points 1 no", "sms 1 <nil>", "sms 1 <nil>", "mail 1 <nil>"}, summary(s.Run()))
+		require.ElementsMatch(s,
+			[]string{"points 1 <nil>", "points 1 no", "sms 1 <nil>", "sms 1 <nil>", "mail 1 <nil>"}, summary(s.Run()))
 		require.Zero(s, s.count("mq_message"))
 		require.Equal(s, []OrderPaid{{"A1"}, {"bad"}}, acktest.Published[OrderPaid](s.Kit))
 		require.Equal(s, []*Receipt{{"A1"}}, acktest.Published[*Receipt](s.Kit))
@@ -103,9 +105,11 @@ func TestAdvanceBringsDelaysRetriesAndExpiries(t *testing.T) {
 func TestRunTwiceShowsWhichHandlersRepeat(t *testing.T) {
 	each(t, engine.Config{}, func(s shop) {
 		pass := func(context.Context, *gorm.DB, OrderPaid) error { return nil }
-		require.NoError(s, s.Register(handlers.Tx("naive", pass), handlers.Tx("guarded", pass, handlers.Once(func(o OrderPaid) string { return o.OrderNo }))))
+		require.NoError(s, s.Register(handlers.Tx("naive", pass),
+			handlers.Tx("guarded", pass, handlers.Once(func(o OrderPaid) string { return o.OrderNo }))))
 		s.publish("A1")
-		require.ElementsMatch(s, []string{"naive 1 <nil>", "naive 1 <nil>", "guarded 1 <nil>", "guarded 1 duplicate"}, summary(s.RunTwice()))
+		require.ElementsMatch(s, []string{"naive 1 <nil>", "naive 1 <nil>", "guarded 1 <nil>", "guarded 1 duplicate"},
+			summary(s.RunTwice()))
 		require.Len(s, acktest.Published[OrderPaid](s.Kit), 1)
 	})
 }
@@ -113,10 +117,11 @@ func TestRunTwiceShowsWhichHandlersRepeat(t *testing.T) {
 func TestRunDoesNotWaitForBatches(t *testing.T) {
 	each(t, engine.Config{}, func(s shop) {
 		var sizes []int
-		require.NoError(s, s.Register(handlers.Batch("index", 4, time.Minute, func(_ context.Context, all []OrderPaid) error {
-			sizes = append(sizes, len(all))
-			return nil
-		})))
+		require.NoError(s, s.Register(handlers.Batch("index",
+			4, time.Minute, func(_ context.Context, all []OrderPaid) error {
+				sizes = append(sizes, len(all))
+				return nil
+			})))
 		for range 6 {
 			s.publish("A1")
 		}
@@ -128,11 +133,14 @@ func TestRunDoesNotWaitForBatches(t *testing.T) {
 func TestKeysOutliveHistoryUnlessTheyHaveARetention(t *testing.T) {
 	each(t, engine.Config{Queues: map[string]engine.Queue{"brief": {IdempotencyRetention: 90 * day}}}, func(s shop) {
 		for _, queue := range []string{"brief", "lasting"} {
-			require.NoError(s, s.Register(handlers.Tx(queue, func(context.Context, *gorm.DB, OrderPaid) error { return nil },
+			require.NoError(s, s.Register(handlers.Tx(queue, func(context.Context, *gorm.DB, OrderPaid) error {
+				return nil
+			},
 				handlers.Once(func(o OrderPaid) string { return o.OrderNo }))))
 		}
 		for _, want := range [][]string{
-			{"brief 1 <nil>", "lasting 1 <nil>"}, {"brief 1 duplicate", "lasting 1 duplicate"}, {"brief 1 <nil>", "lasting 1 duplicate"},
+			{"brief 1 <nil>", "lasting 1 <nil>"}, {"brief 1 duplicate", "lasting 1 duplicate"},
+			{"brief 1 <nil>", "lasting 1 duplicate"},
 		} {
 			s.publish("A1")
 			require.ElementsMatch(s, want, summary(s.Run()))

@@ -153,7 +153,9 @@ func (s *ours) publish(ctx context.Context, first, count int) (err error) {
 }
 
 func (s *ours) load(ctx context.Context, file string) error {
-	if out, err := exec.CommandContext(ctx, commandLine(), "publish", "orderPaid", "--file", file, "--db", s.url).CombinedOutput(); err != nil {
+	out, err := exec.CommandContext(ctx, commandLine(), "publish", "orderPaid", "--file", file, "--db", s.url).
+		CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil
@@ -172,14 +174,15 @@ func (s *ours) handler(queue string, handled func(int)) handlers.Handler {
 	case s.feature.handler != nil:
 		return s.feature.handler(s, queue, handled)
 	case s.shared > 0:
-		return handlers.BatchTx(queue, s.shared, 10*time.Millisecond, func(ctx context.Context, tx *gorm.DB, orders []order) error {
-			for _, o := range orders {
-				if err := credit(ctx, tx, o); err != nil {
-					return err
+		return handlers.BatchTx(queue, s.shared,
+			10*time.Millisecond, func(ctx context.Context, tx *gorm.DB, orders []order) error {
+				for _, o := range orders {
+					if err := credit(ctx, tx, o); err != nil {
+						return err
+					}
 				}
-			}
-			return nil
-		})
+				return nil
+			})
 	case s.credit:
 		return handlers.Tx(queue, credit)
 	default:
@@ -233,7 +236,9 @@ func (s *ours) verify(ctx context.Context, total int) error {
 		}
 	}
 	var n int
-	if err := s.db.WithContext(ctx).Raw("SELECT COUNT(*) FROM ack_history WHERE outcome = 'done' AND hisid > ?", s.earlier).Scan(&n).Error; err != nil {
+	err := s.db.WithContext(ctx).Raw("SELECT COUNT(*) FROM ack_history WHERE outcome = 'done' AND hisid > ?",
+		s.earlier).Scan(&n).Error
+	if err != nil {
 		return err
 	}
 	return expectCount("history rows", n, total)
@@ -242,7 +247,8 @@ func (s *ours) verify(ctx context.Context, total int) error {
 // verifyOrder goes by the uids, which one publisher makes in ascending order.
 func (s *ours) verifyOrder(ctx context.Context) error {
 	var early int
-	err := s.pool.QueryRowContext(ctx, `SELECT COUNT(*) FROM (SELECT uid, LAG(uid) OVER (PARTITION BY biz_key ORDER BY hisid) AS previous
+	err := s.pool.QueryRowContext(ctx,
+		`SELECT COUNT(*) FROM (SELECT uid, LAG(uid) OVER (PARTITION BY biz_key ORDER BY hisid) AS previous
 		FROM ack_history) h WHERE uid < previous`).Scan(&early)
 	return cmp.Or(err, expectCount("messages out of order", early, 0))
 }

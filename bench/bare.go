@@ -149,7 +149,8 @@ func (b *bareSQL) drain(ctx context.Context, handled func(int)) error {
 }
 
 func (b *bareSQL) read(ctx context.Context, after int64) (ids []int64, err error) {
-	rows, err := b.pool.QueryContext(ctx, fmt.Sprintf("SELECT id, msg FROM ack_message WHERE id > %d ORDER BY id LIMIT %d", after, min(2000, 8<<20/b.bodySize())))
+	rows, err := b.pool.QueryContext(ctx, fmt.Sprintf(
+		"SELECT id, msg FROM ack_message WHERE id > %d ORDER BY id LIMIT %d", after, min(2000, 8<<20/b.bodySize())))
 	if err != nil {
 		return nil, err
 	}
@@ -171,14 +172,18 @@ func (b *bareSQL) move(ctx context.Context, first, last int64) error {
 	}
 	defer func() { _ = tx.Rollback() }()
 	if b.credit {
-		if _, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE account SET cents = cents + %d WHERE id = %d", orderCents, first%accounts)); err != nil {
+		_, err := tx.ExecContext(ctx, fmt.Sprintf("UPDATE account SET cents = cents + %d WHERE id = %d",
+			orderCents, first%accounts))
+		if err != nil {
 			return err
 		}
 	}
 	rows := fmt.Sprintf(" FROM ack_message WHERE id BETWEEN %d AND %d", first, last)
 	for queue := range max(b.fanOut, 1) {
-		_, err := tx.ExecContext(ctx, fmt.Sprintf(`INSERT INTO ack_history (uid, table_name, msg, remark, biz_key, headers, priority, created_at, expires_at,
-			ack, error, finished_at, queue, outcome, attempts) SELECT uid, table_name, msg, remark, biz_key, headers, priority, created_at, expires_at,
+		_, err := tx.ExecContext(ctx, fmt.Sprintf(
+			`INSERT INTO ack_history (uid, table_name, msg, remark, biz_key, headers, priority, created_at, expires_at,
+			ack, error, finished_at, queue, outcome, attempts)
+			SELECT uid, table_name, msg, remark, biz_key, headers, priority, created_at, expires_at,
 			ack, error, %d, 'queue%d', 'done', 1`, time.Now().UnixMicro(), queue)+rows)
 		if err != nil {
 			return err

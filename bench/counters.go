@@ -22,7 +22,8 @@ func countersOf(ctx context.Context, sys system) (c counters, err error) {
 	db := t.gorm().WithContext(ctx)
 	err = db.Raw(`SELECT
 		SUM(IF(variable_name = 'Questions', variable_value, 0)) DIV 1,
-		SUM(IF(variable_name IN ('Innodb_rows_inserted', 'Innodb_rows_updated', 'Innodb_rows_deleted'), variable_value, 0)) DIV 1,
+		SUM(IF(variable_name IN ('Innodb_rows_inserted', 'Innodb_rows_updated', 'Innodb_rows_deleted'),
+		variable_value, 0)) DIV 1,
 		SUM(IF(variable_name = 'Innodb_redo_log_current_lsn', variable_value, 0)) DIV 1,
 		(SELECT SUM(sum_timer_wait) DIV 1000 FROM performance_schema.events_statements_summary_global_by_event_name)
 		FROM performance_schema.global_status`).Row().Scan(&c.statements, &c.rows, &c.redo, &c.busy)

@@ -85,7 +85,8 @@ var (
 			return err
 		}
 		s.cleanups = append(s.cleanups, server.Stop)
-		s.guard, err = redisguard.New(redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(server.URL, "redis://")}), redisguard.Config{})
+		s.guard, err = redisguard.New(
+			redis.NewClient(&redis.Options{Addr: strings.TrimPrefix(server.URL, "redis://")}), redisguard.Config{})
 		return err
 	}, handler: func(s *ours, queue string, handled func(int)) handlers.Handler {
 		return s.guard.Wrap(instant(queue, handled))
@@ -94,7 +95,9 @@ var (
 	posted = feature{handler: func(s *ours, queue string, handled func(int)) handlers.Handler {
 		receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { handled(1) }))
 		s.cleanups = append(s.cleanups, receiver.Close)
-		return webhook.Handler(queue, order{}.TableName(), webhook.Endpoint{URL: receiver.URL, Secret: "whsec_" + letters[:32]})
+		return webhook.Handler(queue, order{}.TableName(), webhook.Endpoint{
+			URL: receiver.URL, Secret: "whsec_" + letters[:32],
+		})
 	}}
 
 	idempotent = feature{handler: func(_ *ours, queue string, handled func(int)) handlers.Handler {

@@ -23,7 +23,9 @@ func latency(ctx context.Context, sys system, s shape) (result, error) {
 	if err := sys.consume(ctx, func(int) { arrived <- time.Now() }); err != nil {
 		return result{}, err
 	}
-	waits, err := timeArrivals(cmp.Or(s.count, 120), s.pause, arrived, func(n int) error { return sys.publish(ctx, n, 1) })
+	waits, err := timeArrivals(cmp.Or(s.count, 120), s.pause, arrived, func(n int) error {
+		return sys.publish(ctx, n, 1)
+	})
 	if err != nil {
 		return result{}, err
 	}
@@ -31,7 +33,9 @@ func latency(ctx context.Context, sys system, s shape) (result, error) {
 }
 
 // timeArrivals sends one message at a time, out of step with any poll interval.
-func timeArrivals(count int, pause time.Duration, arrived <-chan time.Time, send func(n int) error) (milliseconds []float64, err error) {
+func timeArrivals(
+	count int, pause time.Duration, arrived <-chan time.Time, send func(n int) error,
+) (milliseconds []float64, err error) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := range count {
 		time.Sleep(pause + time.Duration(random.Int64N(int64(pause/2))))
@@ -65,10 +69,11 @@ func besideBacklog(ctx context.Context, sys system, s shape) (r result, err erro
 		return r, err
 	}
 	fresh, arrived := routedOrder{s.newOrder(0), -1}, make(chan time.Time, 1)
-	err = consumer.eng.Register(handlers.Raw("fresh", fresh.TableName(), func(context.Context, *handlers.Message) error {
-		arrived <- time.Now()
-		return nil
-	}))
+	err = consumer.eng.Register(handlers.Raw("fresh",
+		fresh.TableName(), func(context.Context, *handlers.Message) error {
+			arrived <- time.Now()
+			return nil
+		}))
 	var handled atomic.Int64
 	if err := cmp.Or(err, consumer.consume(ctx, func(n int) { handled.Add(int64(n)) })); err != nil {
 		return r, err
@@ -84,7 +89,10 @@ func besideBacklog(ctx context.Context, sys system, s shape) (r result, err erro
 		return r, errors.New("the backlog ran out too soon")
 	}
 	slices.Sort(waits)
-	return result{Value: waits[len(waits)*95/100-1], Note: fmt.Sprintf("median %.0f ms, longest %.0f ms", median(waits), slices.Max(waits))}, nil
+	return result{
+		Value: waits[len(waits)*95/100-1],
+		Note:  fmt.Sprintf("median %.0f ms, longest %.0f ms", median(waits), slices.Max(waits)),
+	}, nil
 }
 
 // idle counts the statements of a node that has nothing due.

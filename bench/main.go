@@ -22,8 +22,9 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 3, "runs of each measurement")
-	only    = flag.String("only", "", "run only the `workload/system/database` names that match this regular expression")
+	rounds = flag.Int("rounds", 3, "runs of each measurement")
+	only   = flag.String("only", "",
+		"run only the `workload/system/database` names that match this regular expression")
 	chart   = flag.String("chart", "", "draw the drain into this SVG `file`")
 	profile = flag.String("cpuprofile", "", "write the last run's CPU profile to this `file`")
 
@@ -63,7 +64,8 @@ func compare(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(*scratch) }()
-	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", commandLine(), "./cmd/acktable").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(ctx, "go", "build", "-C", "..", "-o", commandLine(), "./cmd/acktable").
+		CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	dbs := databases{servers: map[string]*servers.Server{}}

@@ -42,15 +42,19 @@ func operate(ctx context.Context, sys system, _ shape) (slowest result, err erro
 }
 
 // MySQL makes these rows itself, each with a key of its own.
-const generated = "CONCAT('uid', LPAD(i, 33, '0')), CONCAT('order', i % 20), REPEAT('x', 200), CONCAT('A', LPAD(i, 8, '0')), @start + i * 1000"
+const generated = "CONCAT('uid', LPAD(i, 33, '0')), CONCAT('order', i % 20), REPEAT('x', 200), CONCAT('A', LPAD(i, " +
+	"8, '0')), @start + i * 1000"
 
 // fillHistory does nothing the second time. One row in 997 is a dead letter.
 func (s *ours) fillHistory(ctx context.Context) error {
-	if err := s.pool.QueryRowContext(ctx, "SELECT COALESCE(MAX(hisid), 0) FROM ack_history").Scan(&s.earlier); err != nil || s.earlier > 0 {
+	err := s.pool.QueryRowContext(ctx, "SELECT COALESCE(MAX(hisid), 0) FROM ack_history").Scan(&s.earlier)
+	if err != nil || s.earlier > 0 {
 		return err
 	}
-	err := s.generate(ctx, 0, historyRows, `INSERT INTO ack_history (uid, table_name, msg, biz_key, created_at, finished_at, queue, outcome, error,
-		remark, ack, attempts, headers, priority, expires_at) SELECT `+generated+`, @start + i * 1000, CONCAT('queue', i % 20),
+	err = s.generate(ctx, 0, historyRows,
+		`INSERT INTO ack_history (uid, table_name, msg, biz_key, created_at, finished_at, queue, outcome, error,
+		remark, ack, attempts, headers, priority, expires_at) SELECT `+generated+
+			`, @start + i * 1000, CONCAT('queue', i % 20),
 		IF(i % 997 = 0, 'dead', 'done'), IF(i % 997 = 0, CONCAT('error ', i % 7), ''), '', 0, 1, '', 0, 0`)
 	if err != nil {
 		return err
@@ -61,7 +65,8 @@ func (s *ours) fillHistory(ctx context.Context) error {
 // fillLive adds messages of which 60% are due, 30% scheduled and 10% retrying.
 func (s *ours) fillLive(ctx context.Context) error {
 	for i := range operatedQueues {
-		h := handlers.Raw(fmt.Sprint("queue", i), fmt.Sprint("order", i), func(context.Context, *handlers.Message) error { return nil })
+		h := handlers.Raw(fmt.Sprint("queue", i),
+			fmt.Sprint("order", i), func(context.Context, *handlers.Message) error { return nil })
 		if err := s.eng.Register(h); err != nil {
 			return err
 		}
@@ -69,8 +74,11 @@ func (s *ours) fillLive(ctx context.Context) error {
 	if _, err := s.eng.RunDue(ctx); err != nil { // which binds the queues
 		return err
 	}
-	return s.generate(ctx, historyRows, liveRows, `INSERT INTO ack_message (uid, table_name, msg, biz_key, created_at, due_at, queue, ack, attempts)
-		SELECT `+generated+`, @start + i * 1000 + IF(i DIV 20 % 10 < 6, 0, 86400000000), IF(i DIV 20 % 10 = 9, CONCAT('queue', i % 20), ''),
+	return s.generate(ctx, historyRows, liveRows,
+		`INSERT INTO ack_message (uid, table_name, msg, biz_key, created_at, due_at, queue, ack, attempts)
+		SELECT `+generated+
+			`, @start + i * 1000 + IF(i DIV 20 % 10 < 6, 0, 86400000000),
+			IF(i DIV 20 % 10 = 9, CONCAT('queue', i % 20), ''),
 		IF(i DIV 20 % 10 = 9, 2, 0), IF(i DIV 20 % 10 = 9, 2, 0)`)
 }
 
@@ -79,7 +87,8 @@ func (s *ours) generate(ctx context.Context, first, count int, insert string) er
 	const chunk = 100_000
 	statements := []string{
 		"SET sql_log_bin = 0, cte_max_recursion_depth = 100000, @start = (UNIX_TIMESTAMP() - 12000) * 1000000",
-		"CREATE TEMPORARY TABLE number (i INT PRIMARY KEY) WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 99999) SELECT i FROM n",
+		"CREATE TEMPORARY TABLE number (i INT PRIMARY KEY) WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 " +
+			"FROM n WHERE i < 99999) SELECT i FROM n",
 	}
 	for i := first; i < first+count; i += chunk {
 		statements = append(statements, insert+fmt.Sprintf(" FROM (SELECT %d + i AS i FROM number ORDER BY i) n", i))

@@ -25,7 +25,8 @@ type side struct{ system, database string }
 func (s side) String() string { return s.system + "/" + s.database }
 
 var (
-	onMySQL, onMariaDB, onPostgres, onSQLite = side{acktable, mysql}, side{acktable, mariadb}, side{acktable, postgres}, side{acktable, sqlite}
+	onMySQL, onMariaDB   = side{acktable, mysql}, side{acktable, mariadb}
+	onPostgres, onSQLite = side{acktable, postgres}, side{acktable, sqlite}
 
 	floor, floorPostgres                       = side{bare, mysql}, side{bare, postgres}
 	riverPostgres, riverSQLite, watermillMySQL = side{river, postgres}, side{river, sqlite}, side{watermill, mysql}
@@ -67,7 +68,8 @@ type shape struct {
 
 var workloads = []workload{
 	{"drain", drain, perSecond, shape{}, []side{
-		onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onMariaDB, {bare, mariadb}, onPostgres, floorPostgres, riverPostgres, onSQLite, {bare, sqlite}, riverSQLite,
+		onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onMariaDB, {bare, mariadb}, onPostgres,
+		floorPostgres, riverPostgres, onSQLite, {bare, sqlite}, riverSQLite,
 	}},
 	{"drain-keyed", drain, perSecond, shape{keyed: true}, []side{onMySQL, floor}},
 	{"drain-fan-out-3", drain, perSecond, shape{fanOut: 3}, []side{onMySQL, floor}},
@@ -78,7 +80,10 @@ var workloads = []workload{
 	{"drain-snapshot", drain, perSecond, shape{snapshot: true}, []side{onMySQL, floor}},
 	{"drain-10M-history", drain, perSecond, shape{history: true}, []side{onMySQL, floor}},
 	{"drain-20B", drain, perSecond, shape{bytes: 20}, []side{onMySQL, floor, riverPostgres}},
-	{"drain-64KiB", drain, perSecond, shape{bytes: 64 << 10, count: 4000}, []side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres}},
+	{
+		"drain-64KiB", drain, perSecond, shape{bytes: 64 << 10, count: 4000},
+		[]side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres},
+	},
 	{"drain-2M", drain, perSecond, shape{count: 2_000_000}, []side{onMySQL}},
 	{"drain-lane", drain, perSecond, shape{feature: inLane, lane: true, count: 50_000}, []side{onMySQL}},
 	{"drain-priorities", drain, perSecond, shape{feature: priorities, count: 50_000}, []side{onMySQL}},
@@ -87,26 +92,44 @@ var workloads = []workload{
 	{"drain-manual-ack", drain, perSecond, shape{feature: manualAck, count: 15_000}, []side{onMySQL}},
 	{"drain-redis-guard", drain, perSecond, shape{feature: guarded, count: 20_000}, []side{onMySQL}},
 	{"drain-webhook", drain, perSecond, shape{feature: posted, count: 20_000}, []side{onMySQL}},
-	{"handlers-10ms", drain, perSecond, shape{work: 10 * time.Millisecond, processes: 3, count: 75_000}, []side{onMySQL}},
+	{
+		"handlers-10ms", drain, perSecond, shape{work: 10 * time.Millisecond, processes: 3, count: 75_000},
+		[]side{onMySQL},
+	},
 	{"handlers-1s", drain, perSecond, shape{work: time.Second, processes: 3, count: 576}, []side{onMySQL}},
 	{"rate-500", drain, perSecond, shape{rate: 500, processes: 3, count: 5000}, []side{onMySQL}},
-	{"tx", drain, perSecond, shape{credit: true, count: 15_000}, []side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres}},
+	{
+		"tx", drain, perSecond, shape{credit: true, count: 15_000},
+		[]side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres},
+	},
 	{"tx-shared", drain, perSecond, shape{credit: true, shared: 100, count: 60_000}, []side{onMySQL}},
 	{"tx-once", drain, perSecond, shape{feature: idempotent, credit: true, count: 4000}, []side{onMySQL}},
 	{"tx-versioned", drain, perSecond, shape{feature: versioned, count: 4000}, []side{onMySQL}},
 	{"sustained", sustain, perSecond, shape{}, []side{onMySQL, riverPostgres}},
-	{"publish", publish, perSecond, shape{}, []side{onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres}},
-	{"publish-64KiB", publish, perSecond, shape{bytes: 64 << 10}, []side{onMySQL, floor, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres}},
+	{
+		"publish", publish, perSecond, shape{},
+		[]side{onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres},
+	},
+	{
+		"publish-64KiB", publish, perSecond, shape{bytes: 64 << 10},
+		[]side{onMySQL, floor, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres},
+	},
 	{"publish-tx", publish, perSecond, shape{inTx: true}, []side{onMySQL, floor}},
 	{"publish-unique", publish, perSecond, shape{feature: unique}, []side{onMySQL}},
 	{"publish-captured", publish, perSecond, shape{feature: captured, inTx: true}, []side{onMySQL}},
 	{"publish-bulk", publishBulk, perSecond, shape{}, []side{onMySQL, floor}},
 	{"publish-bulk-chinese", publishBulk, perSecond, shape{chinese: true, count: 100_000}, []side{onMySQL, floor}},
 	{"publish-file", publishFile, perSecond, shape{}, []side{onMySQL, floor}},
-	{"latency", latency, milliseconds, shape{pause: 20 * time.Millisecond}, []side{onMySQL, floor, watermillMySQL, onPostgres, floorPostgres, riverPostgres}},
+	{
+		"latency", latency, milliseconds, shape{pause: 20 * time.Millisecond},
+		[]side{onMySQL, floor, watermillMySQL, onPostgres, floorPostgres, riverPostgres},
+	},
 	{"latency-tx", latency, milliseconds, shape{pause: 20 * time.Millisecond, inTx: true}, []side{onMySQL, floor}},
 	{"latency-across", latency, milliseconds, shape{pause: 20 * time.Millisecond, processes: 1}, []side{onMySQL}},
-	{"latency-across-idle", latency, milliseconds, shape{pause: 400 * time.Millisecond, processes: 1, count: 15}, []side{onMySQL}},
+	{
+		"latency-across-idle", latency, milliseconds, shape{pause: 400 * time.Millisecond, processes: 1, count: 15},
+		[]side{onMySQL},
+	},
 	{"latency-beside-backlog", besideBacklog, milliseconds, shape{lane: true}, []side{onMySQL}},
 	{"idle", idle, perSecond, shape{keys: 200, delay: 24 * time.Hour, count: 1_000_000}, []side{onMySQL}},
 	{"operate", operate, milliseconds, shape{history: true, once: true}, []side{onMySQL}},

@@ -24,10 +24,13 @@ type question struct {
 }
 
 func (s *ours) questions() (all []question, err error) {
-	finished, waiting := fmt.Sprintf("uid%033d", 77), fmt.Sprintf("uid%033d", historyRows+liveRows-1) // the last in the index
+	// The last in the index.
+	finished, waiting := fmt.Sprintf("uid%033d", 77), fmt.Sprintf("uid%033d", historyRows+liveRows-1)
 	for _, page := range []string{
-		"", "queues", "queue?name=queue3", "routing", "dead", "blocked", "system", "search", "search?q=A00000077", "search?state=dead",
-		"search?state=retrying&queue=queue3", "search?routing_key=order3", "sample?routing_key=order3", "message?uid=" + finished, "message?uid=" + waiting,
+		"", "queues", "queue?name=queue3", "routing", "dead", "blocked", "system", "search", "search?q=A00000077",
+		"search?state=dead",
+		"search?state=retrying&queue=queue3", "search?routing_key=order3", "sample?routing_key=order3",
+		"message?uid=" + finished, "message?uid=" + waiting,
 	} {
 		all = append(all, question{"page /" + page, func(ctx context.Context) error {
 			pages, err := s.dashboard() // a new one, which has no snapshot yet
@@ -38,11 +41,13 @@ func (s *ours) questions() (all []question, err error) {
 		}})
 	}
 	for _, command := range []string{
-		"stats", "queues", "lanes", "routes", "nodes", "activity", "blocked", "dead", "errors", "search", "search --state waiting",
+		"stats", "queues", "lanes", "routes", "nodes", "activity", "blocked", "dead", "errors", "search",
+		"search --state waiting",
 		"search --table-name order3 --until 1h", "trace A00000077", "trace " + finished, "trace " + waiting, "doctor",
 	} {
 		all = append(all, question{"acktable " + command, func(ctx context.Context) error {
-			out, err := exec.CommandContext(ctx, commandLine(), append(strings.Fields(command), "--db", s.url)...).CombinedOutput()
+			out, err := exec.CommandContext(ctx, commandLine(), append(strings.Fields(command), "--db", s.url)...).
+				CombinedOutput()
 			const unhealthy = 5 // since nothing consumes the backlog
 			if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != unhealthy) {
 				return fmt.Errorf("%w: %s", err, out)
@@ -61,12 +66,15 @@ func (s *ours) questions() (all []question, err error) {
 }
 
 func (s *ours) dashboard() (http.Handler, error) {
-	return dashboard.New(s.eng, dashboard.Config{Authorize: func(*http.Request) dashboard.Access { return dashboard.ReadOnly }})
+	return dashboard.New(s.eng, dashboard.Config{Authorize: func(*http.Request) dashboard.Access {
+		return dashboard.ReadOnly
+	}})
 }
 
 func get(ctx context.Context, pages http.Handler, page string) error {
 	answer := httptest.NewRecorder()
-	if pages.ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+page, nil)); answer.Code >= http.StatusBadRequest {
+	if pages.ServeHTTP(answer,
+		httptest.NewRequestWithContext(ctx, http.MethodGet, "/"+page, nil)); answer.Code >= http.StatusBadRequest {
 		return fmt.Errorf("page /%s: status %d", page, answer.Code)
 	}
 	return nil

@@ -38,7 +38,8 @@ func (all results) report(out io.Writer) error {
 }
 
 func (all results) writeFigures(text *strings.Builder) (missed []error) {
-	text.WriteString("| Workload | System | Median | Range | acktable over it | Peak memory | Note |\n|---|---|---|---|---|---|---|\n")
+	text.WriteString("| Workload | System | Median | Range | acktable over it | Peak memory | Note " +
+		"|\n|---|---|---|---|---|---|---|\n")
 	for _, m := range measurements() {
 		low, high, peak := math.Inf(1), 0.0, 0.0
 		for _, r := range all[m.String()] {
@@ -58,7 +59,8 @@ func (all results) writeFigures(text *strings.Builder) (missed []error) {
 		if peak >= m.memoryLimit() {
 			missed = append(missed, fmt.Errorf("%s used %g MB or more", m, m.memoryLimit()))
 		}
-		fmt.Fprintf(text, "| %s | %s | %s | %s | %s | %.0f MB | %s |\n", m.name, m.side, m.unit(middle.Value), spread, all.ratio(m), peak, middle.Note)
+		fmt.Fprintf(text, "| %s | %s | %s | %s | %s | %.0f MB | %s |\n",
+			m.name, m.side, m.unit(middle.Value), spread, all.ratio(m), peak, middle.Note)
 	}
 	return missed
 }

@@ -51,7 +51,8 @@ func openRiver(ctx context.Context, url string, s shape) (system, error) {
 	}
 	return newRiver(ctx, s, db, riverpgxv5.New(pool), func(ctx context.Context, job *riverqueue.Job[order]) error {
 		return pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
-			_, err := tx.Exec(ctx, "UPDATE account SET cents = cents + $1 WHERE id = $2", orderCents, job.Args.account())
+			_, err := tx.Exec(ctx, "UPDATE account SET cents = cents + $1 WHERE id = $2",
+				orderCents, job.Args.account())
 			if err == nil {
 				_, err = riverqueue.JobCompleteTx[*riverpgxv5.Driver](ctx, tx, job)
 			}
@@ -130,7 +131,8 @@ func (r *riverPeer[Tx]) verify(ctx context.Context, total int) error {
 		}
 	}
 	var n int
-	if err := r.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM river_job WHERE state = 'completed'").Scan(&n); err != nil {
+	err := r.db.QueryRowContext(ctx, "SELECT COUNT(*) FROM river_job WHERE state = 'completed'").Scan(&n)
+	if err != nil {
 		return err
 	}
 	return expectCount("completed jobs", n, total)

@@ -39,7 +39,8 @@ func openWatermill(_ context.Context, url string, s shape) (system, error) {
 	}
 	w.db.SetMaxIdleConns(20)
 	db, schema := watermillsql.BeginnerFromStdSQL(w.db), watermillsql.DefaultMySQLSchema{SubscribeBatchSize: 1000}
-	if w.publisher, err = watermillsql.NewPublisher(db, watermillsql.PublisherConfig{SchemaAdapter: schema}, nil); err != nil {
+	w.publisher, err = watermillsql.NewPublisher(db, watermillsql.PublisherConfig{SchemaAdapter: schema}, nil)
+	if err != nil {
 		return nil, err
 	}
 	w.subscriber, err = watermillsql.NewSubscriber(db, watermillsql.SubscriberConfig{

@@ -67,17 +67,23 @@ func TestHandlerReceivesChangeUnderAnyNaming(t *testing.T) {
 		Secret string    `json:"-"`
 	}
 	each(t, func(r *rig) {
-		r.use(gorm.Config{NamingStrategy: schema.NamingStrategy{TablePrefix: "Erp_", SingularTable: true, NoLowerCase: true}}, &AssetCard{})
+		r.use(
+			gorm.Config{NamingStrategy: schema.NamingStrategy{
+				TablePrefix: "Erp_", SingularTable: true, NoLowerCase: true,
+			}}, &AssetCard{})
 		require.NoError(r, r.db.AutoMigrate(&AssetCard{}))
 		got := make(chan *handlers.Message, 2)
-		require.NoError(r, r.eng.Register(handlers.Func("ledger", func(ctx context.Context, _ capture.Change[AssetCard]) error {
-			got <- handlers.MessageFrom(ctx)
-			return nil
-		})))
+		require.NoError(r, r.eng.Register(handlers.Func("ledger",
+			func(ctx context.Context, _ capture.Change[AssetCard]) error {
+				got <- handlers.MessageFrom(ctx)
+				return nil
+			})))
 		require.NoError(r, r.eng.Start(r.Context()))
 		defer func() { require.NoError(r, r.eng.Stop(r.Context())) }()
 
-		card := AssetCard{uuid.New(), time.Date(2025, 1, 2, 8, 0, 0, 0, time.FixedZone("CST", 8*3600)), []byte{0, 255}, "hidden"}
+		card := AssetCard{
+			uuid.New(), time.Date(2025, 1, 2, 8, 0, 0, 0, time.FixedZone("CST", 8*3600)), []byte{0, 255}, "hidden",
+		}
 		r.ok(r.db.Create(&card))
 		card.Secret = "hidden too"
 		r.ok(r.db.Save([]AssetCard{card}))

@@ -34,7 +34,8 @@ func (w *write) create() (before, after []row, err error) {
 		return nil, nil, refuse("the upsert changes a row's primary key; do that with Update")
 	}
 	if len(after) < written {
-		return nil, nil, refuse("its rows cannot all be found again by their primary keys; give each row once, with its key as the table stores it")
+		return nil, nil, refuse("its rows cannot all be found again by their primary keys; give each row once, " +
+			"with its key as the table stores it")
 	}
 	return before, after, nil
 }
@@ -63,8 +64,10 @@ func (w *write) upsert(conflict clause.OnConflict) (before []row, keys []key, er
 			return nil, nil, err
 		}
 		if len(without(found, before)) == 0 {
-			return nil, nil, refuse("the upsert has one row twice, changes a row's primary key, or meets a unique key that the model does not declare; "+
-				"give each row once, leave its primary key alone, and name the unique key in OnConflict.Columns or a uniqueIndex tag (%w)", failure)
+			return nil, nil, refuse("the upsert has one row twice, changes a row's primary key, "+
+				"or meets a unique key that the model does not declare; "+
+				"give each row once, leave its primary key alone, and name the unique key in OnConflict.Columns or "+
+				"a uniqueIndex tag (%w)", failure)
 		}
 		before = found
 	}
@@ -86,7 +89,8 @@ func (w *write) confine(conflict clause.OnConflict, locked []row) clause.OnConfl
 	}
 	column := clause.Column{Name: w.model.PrimaryFields[0].DBName}
 	unchanged := sequence{text("IF("), check, text(", " + w.db.Statement.Quote(column) + ", NULL)")}
-	conflict.DoUpdates = slices.Concat(conflict.DoUpdates, clause.Set{{Column: column, Value: unchanged}}) // last, so that their errors come first
+	// Last, so that their errors come first.
+	conflict.DoUpdates = slices.Concat(conflict.DoUpdates, clause.Set{{Column: column, Value: unchanged}})
 	return conflict
 }
 
@@ -115,7 +119,9 @@ func (w *write) lockConflicts(conflict clause.OnConflict, peek bool) ([]row, err
 
 func (w *write) uniqueKeys(conflict clause.OnConflict) [][]*schema.Field {
 	named := mapped(conflict.Columns, func(c clause.Column) *schema.Field { return w.model.FieldsByDBName[c.Name] })
-	declared := slices.ContainsFunc(w.model.uniques, func(fields []*schema.Field) bool { return slices.Equal(fields, named) })
+	declared := slices.ContainsFunc(w.model.uniques, func(fields []*schema.Field) bool {
+		return slices.Equal(fields, named)
+	})
 	switch {
 	case len(named) == 0 || slices.Contains(named, nil) || declared && w.dialect.innoDB:
 		return w.model.uniques
@@ -132,7 +138,9 @@ func (w *write) given(fields []*schema.Field) []key {
 	values := clauseOf[clause.Values](w.clauses)
 	return mapped(values.Values, func(row []any) key {
 		return mapped(fields, func(f *schema.Field) any {
-			i := slices.IndexFunc(values.Columns, func(c clause.Column) bool { return strings.EqualFold(c.Name, f.DBName) })
+			i := slices.IndexFunc(values.Columns, func(c clause.Column) bool {
+				return strings.EqualFold(c.Name, f.DBName)
+			})
 			if i < 0 || i >= len(row) {
 				return nil
 			}

@@ -34,7 +34,8 @@ func TestCreate(t *testing.T) {
 		r.ok(r.db.Model(&Order{}).Create(&[]values{{"No": "e"}, {"No": "f"}}))
 		r.ok(r.db.Table("orders").Create([]values{{"no": "g"}, {"no": "h"}}))
 		require.NoError(r, gorm.G[Order](r.db).Create(r.Context(), &Order{No: "i"}))
-		published[Order](r, "create d/new/5", "create e/new/0", "create f/new/0", "create g/new/0", "create h/new/0", "create i/new/0")
+		published[Order](r, "create d/new/5", "create e/new/0", "create f/new/0", "create g/new/0",
+			"create h/new/0", "create i/new/0")
 
 		bare := values{"no": "j"}
 		r.ok(r.db.Table("orders").Create(bare))
@@ -56,7 +57,8 @@ func TestUpsert(t *testing.T) {
 		byNo := []clause.Column{{Name: "no"}}
 		setCents := clause.OnConflict{Columns: byNo, DoUpdates: clause.AssignmentColumns([]string{"cents"})}
 
-		r.ok(r.db.Clauses(clause.OnConflict{DoNothing: true}).Create(&[]Order{{No: "a", Cents: 1}, {No: "c"}, {No: "b"}, {No: "d"}}))
+		r.ok(r.db.Clauses(clause.OnConflict{DoNothing: true}).
+			Create(&[]Order{{No: "a", Cents: 1}, {No: "c"}, {No: "b"}, {No: "d"}}))
 		published[Order](r, "create c/new/0", "create d/new/0")
 
 		r.ok(r.db.Clauses(setCents).Create(&[]Order{{No: "a", Cents: 5}, {No: "e"}, {No: "b"}}))
@@ -106,7 +108,8 @@ func TestUpsertCountsAsWithoutCapture(t *testing.T) {
 				}
 			}
 			for range 2 {
-				counts = append(counts, r.ok(db.Clauses(clause.OnConflict{DoNothing: true}).Create(&Order{No: name})).RowsAffected)
+				counts = append(counts, r.ok(db.Clauses(clause.OnConflict{DoNothing: true}).Create(&Order{No: name})).
+					RowsAffected)
 			}
 			return counts
 		}
@@ -136,7 +139,9 @@ func TestUpsertThroughUndeclaredKey(t *testing.T) {
 func TestUpsertKeepsItsOwnError(t *testing.T) {
 	each(t, func(r *rig) {
 		r.seed("a")
-		fail := clause.OnConflict{DoUpdates: clause.Assignments(values{"cents": gorm.Expr("(SELECT 1 UNION ALL SELECT 2)")})}
+		fail := clause.OnConflict{
+			DoUpdates: clause.Assignments(values{"cents": gorm.Expr("(SELECT 1 UNION ALL SELECT 2)")}),
+		}
 		want := r.plain.Clauses(fail).Create(&Order{No: "a"}).Error
 		require.Error(r, want)
 		require.Equal(r, want, r.db.Clauses(fail).Create(&Order{No: "a"}).Error)

@@ -26,7 +26,9 @@ func (w *write) insert(existing []row) ([]key, error) {
 	if returns {
 		list = sequence{own, text(",")}
 	}
-	primary := mapped(w.model.PrimaryFields, func(f *schema.Field) clause.Column { return clause.Column{Name: f.DBName} })
+	primary := mapped(w.model.PrimaryFields, func(f *schema.Field) clause.Column {
+		return clause.Column{Name: f.DBName}
+	})
 	w.replace("RETURNING", append(list, clause.Returning{Columns: primary}))
 	if !slices.Contains(w.order, "RETURNING") {
 		w.order = append(slices.Clone(w.order), "RETURNING")
@@ -128,7 +130,8 @@ func (w *write) insertCounting(existing []row) ([]key, error) {
 	for _, k := range keys {
 		for i, value := range k {
 			if _, computed := value.(clause.Expression); computed || value == nil && i != auto {
-				return nil, refuse("MySQL cannot tell what it stored in the primary key %s; give that a plain value, or make it auto-increment", fields[i].Name)
+				return nil, refuse("MySQL cannot tell what it stored in the primary key %s; "+
+					"give that a plain value, or make it auto-increment", fields[i].Name)
 			}
 		}
 	}
@@ -157,7 +160,9 @@ func (w *write) number(keys []key, auto int, first uint64, existing []row) ([]ke
 	}
 	lacks := func(k key) bool { return keyText(k[auto]) == "" || keyText(k[auto]) == "0" }
 	// With no new id to report, the server reports that of the last row.
-	if first == 0 || slices.ContainsFunc(slices.Concat(keys, keysOf(existing)), func(k key) bool { return idOf(k) == first }) {
+	if first == 0 || slices.ContainsFunc(slices.Concat(keys, keysOf(existing)), func(k key) bool {
+		return idOf(k) == first
+	}) {
 		return slices.DeleteFunc(keys, lacks), nil
 	}
 	step := uint64(1)
@@ -172,7 +177,8 @@ func (w *write) number(keys []key, auto int, first uint64, existing []row) ([]ke
 		case !lacks(k):
 			jumped = jumped || idOf(k) > first
 		case jumped:
-			return nil, refuse("MySQL cannot tell the ids of rows that follow one with a higher id of its own; create the two kinds separately")
+			return nil, refuse("MySQL cannot tell the ids of rows that follow one with a higher id of its own; " +
+				"create the two kinds separately")
 		default:
 			k[auto], next = next, next+step
 		}

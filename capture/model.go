@@ -39,7 +39,8 @@ func (p *plugin) add(db *gorm.DB, value any) error {
 			return fmt.Errorf("its table %q is already captured as %s", s.Table, other.ModelType)
 		}
 		if other.routingKey == m.routingKey {
-			return fmt.Errorf("%s has the routing key %q too; give one a method RoutingKey() string", other.ModelType, m.routingKey)
+			return fmt.Errorf("%s has the routing key %q too; give one a method RoutingKey() string",
+				other.ModelType, m.routingKey)
 		}
 	}
 	for _, f := range s.Fields {
@@ -55,7 +56,9 @@ func (p *plugin) add(db *gorm.DB, value any) error {
 	}
 	for _, index := range s.ParseIndexes() {
 		if index.Class == "UNIQUE" {
-			m.uniques = append(m.uniques, mapped(index.Fields, func(o schema.IndexOption) *schema.Field { return o.Field }))
+			m.uniques = append(m.uniques, mapped(index.Fields, func(o schema.IndexOption) *schema.Field {
+				return o.Field
+			}))
 		}
 	}
 	p.models = append(p.models, m)

@@ -44,7 +44,8 @@ func (w *write) modify() (before, after []row, err error) {
 	}
 	// With RETURNING, GORM counts only the rows that fit the caller's value.
 	if _, returns := w.clauses["RETURNING"]; !returns && w.db.RowsAffected != int64(len(before)-len(after)) {
-		return nil, nil, refuse("the rows that it deletes cannot be told by their primary keys; check that the model's key is the table's")
+		return nil, nil, refuse(
+			"the rows that it deletes cannot be told by their primary keys; check that the model's key is the table's")
 	}
 	return before, after, nil
 }
@@ -75,7 +76,8 @@ func (w *write) followKeys(before, after []row) ([]row, error) {
 	}
 	moved, err := w.lock(keys)
 	if after = union(after, moved); err == nil && len(after) != len(before) {
-		err = refuse("its rows cannot be found again by their primary keys; set a key only to a plain value, and check that the model's key is the table's")
+		err = refuse("its rows cannot be found again by their primary keys; set a key only to a plain value, " +
+			"and check that the model's key is the table's")
 	}
 	return after, err
 }

@@ -23,7 +23,8 @@ func TestUpdate(t *testing.T) {
 		published[Order](r, "update a/new/5 a/paid/5")
 
 		// The rows stop matching the condition.
-		result := r.ok(r.db.Model(&Order{}).Where("status = ?", "new").Or("no = ?", "none").UpdateColumn("status", "late"))
+		result := r.ok(r.db.Model(&Order{}).Where("status = ?", "new").Or("no = ?", "none").UpdateColumn("status",
+			"late"))
 		require.EqualValues(r, 2, result.RowsAffected)
 		published[Order](r, "update b/new/0 b/late/0", "update c/new/0 c/late/0")
 
@@ -33,11 +34,14 @@ func TestUpdate(t *testing.T) {
 		r.ok(r.db.Model(&Order{}).Where("no = 'none'").Update("cents", 1))
 		r.ok(r.db.Model(&orders[0]).Updates(Order{}))
 		require.Equal(r, gorm.ErrMissingWhereClause, r.db.Model(&Order{}).Update("cents", 1).Error)
-		require.Contains(r, r.db.ToSQL(func(tx *gorm.DB) *gorm.DB { return tx.Model(&orders[0]).Update("cents", 1) }), "UPDATE")
+		require.Contains(r, r.db.ToSQL(func(tx *gorm.DB) *gorm.DB {
+			return tx.Model(&orders[0]).Update("cents", 1)
+		}), "UPDATE")
 		published[Order](r)
 
 		r.ok(r.plain.Create(&Line{OrderID: &orders[1].ID}))
-		r.ok(r.db.Model(&Order{}).Where("id IN (?)", r.db.Model(&Line{}).Where("item = ?", "").Select("order_id")).Update("cents", 6))
+		r.ok(r.db.Model(&Order{}).Where("id IN (?)", r.db.Model(&Line{}).Where("item = ?", "").Select("order_id")).
+			Update("cents", 6))
 		_, err := gorm.G[Line](r.db).Where("id > 0").Update(r.Context(), "item", "tea")
 		require.NoError(r, err)
 		published[Line](r, "update /true tea/true")
@@ -156,12 +160,14 @@ func TestWaysToNameTheTable(t *testing.T) {
 		r.refused(r.db.Table("archive").Where("id > 0").Delete(&Order{}), "a model type of its own")
 		r.ok(r.db.Table("archive").Where("id > 0").Delete(&Archived{}))
 
-		r.refused(r.db.Table("archive JOIN orders USING (id)").Where("id > 0").Update("orders.cents", 0), "more than one table")
+		r.refused(r.db.Table("archive JOIN orders USING (id)").Where("id > 0").Update("orders.cents", 0),
+			"more than one table")
 		r.refused(r.db.Clauses(clause.Insert{Modifier: "IGNORE"}).Create(&Order{No: "b"}), "clause.OnConflict")
 		r.refused(r.db.Raw("DELETE FROM orders").Delete(&Order{ID: 1}), "by hand")
 		if !r.innoDB() {
 			from := clause.From{Tables: []clause.Table{{Name: "archive"}}}
-			r.refused(r.db.Model(&Order{}).Clauses(from).Where("archive.id = orders.id").Update("cents", 0), "more than one table")
+			r.refused(r.db.Model(&Order{}).Clauses(from).Where("archive.id = orders.id").Update("cents", 0),
+				"more than one table")
 		}
 		published[Order](r)
 		stored[Order](r, "a/new/4")

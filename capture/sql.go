@@ -25,7 +25,9 @@ func (s sequence) Build(b clause.Builder) {
 
 // render builds SQL in which the current table is that of stmt.
 func render(stmt *gorm.Statement, sql clause.Expression) (string, []any) {
-	out := &gorm.Statement{DB: stmt.DB, Context: stmt.Context, Table: stmt.Table, TableExpr: stmt.TableExpr, Schema: stmt.Schema}
+	out := &gorm.Statement{
+		DB: stmt.DB, Context: stmt.Context, Table: stmt.Table, TableExpr: stmt.TableExpr, Schema: stmt.Schema,
+	}
 	sql.Build(out)
 	return out.SQL.String(), out.Vars
 }

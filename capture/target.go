@@ -21,7 +21,8 @@ const identifier = "(?:`[^`]+`|\"[^\"]+\"|[\\pL\\pN_$]+)"
 
 var (
 	anyName  = regexp.MustCompile(identifier + `(?:\.` + identifier + `)?`)
-	oneTable = regexp.MustCompile(`(?i)^\s*((?:` + identifier + `\.)?(` + identifier + `))(?:\s+(?:AS\s+)?(` + identifier + `))?\s*$`)
+	oneTable = regexp.MustCompile(`(?i)^\s*((?:` + identifier + `\.)?(` + identifier + `))(?:\s+(?:AS\s+)?(` +
+		identifier + `))?\s*$`)
 	unquoter = strings.NewReplacer("`", "", `"`, "")
 )
 
@@ -52,8 +53,10 @@ func (p *plugin) targetOf(stmt *gorm.Statement, op Op) (target, error) {
 			return target{model: m}, errJoin
 		}
 	}
-	if m := p.find(func(m *model) bool { return stmt.Schema != nil && stmt.Schema.ModelType == m.ModelType }); m != nil {
-		return target{model: m}, refuse("it goes to %s, but the captured table is %q; give that table a model type of its own", table, m.Table)
+	m := p.find(func(m *model) bool { return stmt.Schema != nil && stmt.Schema.ModelType == m.ModelType })
+	if m != nil {
+		return target{model: m}, refuse(
+			"it goes to %s, but the captured table is %q; give that table a model type of its own", table, m.Table)
 	}
 	return target{}, nil
 }

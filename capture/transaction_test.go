@@ -33,7 +33,9 @@ func (o *Order) AfterSave(*gorm.DB) error {
 func TestWriteAndMessageCommitTogether(t *testing.T) {
 	each(t, func(r *rig) {
 		tooLarge := strings.Repeat("x", maxBody)
-		for _, config := range []gorm.Config{{}, {SkipDefaultTransaction: true}, {PrepareStmt: true, TranslateError: true}} {
+		for _, config := range []gorm.Config{
+			{}, {SkipDefaultTransaction: true}, {PrepareStmt: true, TranslateError: true},
+		} {
 			r.use(config, &Order{})
 			r.refused(r.db.Create(&Order{No: "large", Note: tooLarge}), "cannot be published")
 			require.ErrorIs(r, r.db.Transaction(func(tx *gorm.DB) error {
@@ -127,7 +129,10 @@ func TestRowThatArrivesBetweenReadAndWrite(t *testing.T) {
 		published[Order](r, "update a/new/0 a/new/1")
 		stored[Order](r, "a/new/1", "b/new/0")
 
-		add := clause.OnConflict{Columns: []clause.Column{{Name: "no"}}, DoUpdates: clause.Assignments(values{"cents": gorm.Expr("orders.cents + 1")})}
+		add := clause.OnConflict{
+			Columns:   []clause.Column{{Name: "no"}},
+			DoUpdates: clause.Assignments(values{"cents": gorm.Expr("orders.cents + 1")}),
+		}
 		tx = r.interrupted(sql.LevelReadCommitted, "INSERT", func() { r.seed("c") })
 		r.ok(tx.Clauses(add).Create(&[]Order{{No: "d"}, {No: "c"}}))
 		r.ok(tx.Commit())
@@ -188,7 +193,9 @@ func TestConcurrentWriters(t *testing.T) {
 		for writer := range writers {
 			wg.Go(func() {
 				for round := range rounds { // new keys in one gap, which must not deadlock
-					assert.NoError(r, r.db.Save([]Order{{ID: int64(1 + round*writers + writer), No: fmt.Sprint(round, "-", writer)}}).Error)
+					assert.NoError(r, r.db.Save([]Order{
+						{ID: int64(1 + round*writers + writer), No: fmt.Sprint(round, "-", writer)},
+					}).Error)
 				}
 			})
 		}
@@ -199,7 +206,8 @@ func TestConcurrentWriters(t *testing.T) {
 			wg.Go(func() {
 				for round := range rounds {
 					assert.NoError(r, r.db.Clauses(add).Create(&Stock{"north", round, 1}).Error)
-					assert.NoError(r, r.db.Model(&Stock{}).Where("shop = 'north' AND item = ?", round).Update("count", gorm.Expr("count + 1")).Error)
+					assert.NoError(r, r.db.Model(&Stock{}).Where("shop = 'north' AND item = ?", round).
+						Update("count", gorm.Expr("count + 1")).Error)
 				}
 			})
 		}

@@ -72,7 +72,8 @@ func (d *Dispatcher) Announce(streams []tables.Stream) {
 	in := &d.poller.inbox
 	in.with(func() {
 		for _, key := range streams {
-			if !in.announced[key] && (len(d.serves.Bindings.Match(key.TableName)) > 0 || key == move.Signals && d.workflows) {
+			if !in.announced[key] &&
+				(len(d.serves.Bindings.Match(key.TableName)) > 0 || key == move.Signals && d.workflows) {
 				in.announced[key] = true
 				d.poller.wake.send()
 			}

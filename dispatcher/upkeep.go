@@ -55,7 +55,8 @@ func (d *Dispatcher) Upkeep(ctx context.Context) {
 		}
 		for _, j := range s.held.byID {
 			age := s.now.Sub(j.started)
-			if j.inHandler() && j.state != gathering && age-d.cfg.Lease-time.Duration(j.delivery.extra.Load()) > j.consumer.queue.Policy.Timeout {
+			if j.inHandler() && j.state != gathering &&
+				age-d.cfg.Lease-time.Duration(j.delivery.extra.Load()) > j.consumer.queue.Policy.Timeout {
 				hung[j] = age
 			}
 		}

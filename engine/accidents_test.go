@@ -114,7 +114,9 @@ func TestLinesAreRebuilt(t *testing.T) {
 				r.awaitDone(4)
 				must(n.Replay(r.Context(), engine.Filter{All: true}))
 				r.awaitDone(8)
-				require.Equal(r, []string{"retry 0", "retry 1", "retry 2", "retry 3", "dead 0", "dead 1", "dead 2", "dead 3"}, ran.all())
+				require.Equal(r,
+					[]string{"retry 0", "retry 1", "retry 2", "retry 3", "dead 0", "dead 1", "dead 2", "dead 3"},
+					ran.all())
 			})
 		})
 	}
@@ -129,7 +131,8 @@ func TestRunningNodeRestoresItsQueues(t *testing.T) {
 		r.exec("DELETE FROM ack_queue")
 		uid := r.publish(OrderPaid{}, engine.WithKey("A1"))
 		require.Equal(r, "done", r.finished(uid).Outcome)
-		require.Equal(r, 1, r.count("ack_queue WHERE name = 'ledger' AND ordering = 'by_key' AND concurrency = 3 AND keyspace = 'old'"))
+		require.Equal(r, 1,
+			r.count("ack_queue WHERE name = 'ledger' AND ordering = 'by_key' AND concurrency = 3 AND keyspace = 'old'"))
 		require.Equal(r, 1, r.count("ack_queue WHERE name = 'old' AND renamed_to = 'ledger'"))
 		require.Contains(r, n.awaitAlert(engine.AlertRepaired).Text, "queue table")
 	})
@@ -142,13 +145,15 @@ func TestWhatAClockThatWasAheadStoredIsPutRight(t *testing.T) {
 		delayed := r.publish(OrderPaid{}, engine.WithDelay(time.Hour))
 		r.exec("UPDATE ack_message SET created_at = created_at + ?, due_at = due_at + ? WHERE uid <> ?", day, day, held)
 		r.exec("UPDATE ack_message SET expires_at = expires_at + ? WHERE expires_at > 0", day)
-		r.exec("INSERT INTO ack_node (id, name, serves, lease, expires_at) VALUES (7, 'dead', '{}', 1000000, ?)", time.Now().UnixMicro()+day)
+		r.exec("INSERT INTO ack_node (id, name, serves, lease, expires_at) VALUES (7, 'dead', '{}', 1000000, ?)",
+			time.Now().UnixMicro()+day)
 		r.exec("INSERT INTO ack_claim (node, ids, shares) VALUES (7, '1', '')")
 		r.requireDamage("clock was ahead")
 
 		r.start(engine.Config{Lease: shortLease}, on("points", succeed))
 		require.Equal(r, []string{"done", "done"}, []string{r.finished(plain).Outcome, r.finished(held).Outcome})
-		require.WithinDuration(r, time.Now().Add(time.Hour), time.UnixMicro(r.awaitRow("ack_message WHERE uid = ?", delayed).DueAt), patience)
+		require.WithinDuration(r, time.Now().Add(time.Hour),
+			time.UnixMicro(r.awaitRow("ack_message WHERE uid = ?", delayed).DueAt), patience)
 	})
 }
 
@@ -184,7 +189,8 @@ func TestCancellingALineReadsRowsInLineWithItsLength(t *testing.T) {
 			require.Equal(r, n-1, r.count("ack_turn"))
 			db := r.Open(r.T)
 			must(db.DB()).SetMaxOpenConns(1)
-			require.Equal(r, n, must(r.nodeOn(db, engine.Config{}).Cancel(r.Context(), engine.Filter{Key: "A1"})).Cancelled)
+			require.Equal(r, n, must(r.nodeOn(db, engine.Config{}).Cancel(r.Context(), engine.Filter{Key: "A1"})).
+				Cancelled)
 			var (
 				counters []struct{ Value int }
 				rows     int

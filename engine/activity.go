@@ -27,7 +27,8 @@ type Activity struct {
 // The last point is still growing.
 func (e *Engine) Activity(ctx context.Context, queue string, span time.Duration) ([]Activity, error) {
 	if span < report.ActivityStep || span > report.ActivityKept {
-		return nil, failure("activity", fault.Invalid.Errorf("the span is %v; it must be from %v to %v", span, report.ActivityStep, report.ActivityKept))
+		return nil, failure("activity", fault.Invalid.Errorf("the span is %v; it must be from %v to %v",
+			span, report.ActivityStep, report.ActivityKept))
 	}
 	steps, now, err := report.ReadActivity(ctx, e.store, queue, span)
 	if err != nil {

@@ -52,5 +52,6 @@ func (e *Engine) leftOut(tooLarge int) error {
 	if tooLarge == 0 {
 		return nil
 	}
-	return fault.TooLarge.Errorf("%d messages were left out, since their bodies are over the limit of %d bytes (MaxBodyBytes)", tooLarge, e.cfg.MaxBodyBytes)
+	return fault.TooLarge.Errorf("%d messages were left out, since their bodies are over the limit of %d bytes "+
+		"(MaxBodyBytes)", tooLarge, e.cfg.MaxBodyBytes)
 }

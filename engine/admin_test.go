@@ -27,7 +27,8 @@ func TestPauseAndResume(t *testing.T) {
 		cfg := lanes(engine.Lane{Name: "billing"})
 		cfg.Lease, cfg.StuckAfter = 2*shortLease, time.Millisecond
 		n := r.start(cfg, on("points", succeed), on("sms", succeed))
-		require.ErrorContains(r, r.pub.PauseQueue(r.Context(), "ponts"), `no queue "ponts"; the queues are ["points" "sms"]`)
+		require.ErrorContains(r, r.pub.PauseQueue(r.Context(), "ponts"),
+			`no queue "ponts"; the queues are ["points" "sms"]`)
 		require.ErrorContains(r, r.pub.PauseLane(r.Context(), "x"), `the lanes are ["general" "retry" "billing"]`)
 		require.NoError(r, r.pub.PauseQueue(r.Context(), "points"))
 		require.NoError(r, r.pub.PauseLane(r.Context(), "billing"))
@@ -39,7 +40,10 @@ func TestPauseAndResume(t *testing.T) {
 		n.stop()
 		r.start(cfg, on("points", succeed), on("sms", succeed)).awaitTick()
 		stats := r.stats()
-		require.Equal(r, []any{true, 2, false, 1, true}, []any{stats.Queues[0].Paused, stats.Queues[0].Due, stats.Queues[1].Paused, stats.Queues[1].Due, stats.Lanes[2].Paused})
+		require.Equal(r, []any{true, 2, false, 1, true}, []any{
+			stats.Queues[0].Paused, stats.Queues[0].Due, stats.Queues[1].Paused, stats.Queues[1].Due,
+			stats.Lanes[2].Paused,
+		})
 		require.Empty(r, stats.Problems)
 
 		require.NoError(r, r.pub.ResumeLane(r.Context(), "billing"))
@@ -152,7 +156,9 @@ func TestRetryNowEndsBackoffButNoDelay(t *testing.T) {
 		r.awaitCount(1200, "ack_message WHERE attempts = 1")
 		back.Store(true)
 		var progress []int
-		n, err := r.pub.RetryNow(r.Context(), engine.Filter{Queue: "sms", Error: "boom", Progress: func(done int) { progress = append(progress, done) }})
+		n, err := r.pub.RetryNow(r.Context(), engine.Filter{Queue: "sms", Error: "boom", Progress: func(done int) {
+			progress = append(progress, done)
+		}})
 		require.NoError(r, err)
 		require.Equal(r, []any{600, []int{500, 600}}, []any{n, progress})
 		r.awaitDone(600)
@@ -191,11 +197,14 @@ func TestEnvironmentPin(t *testing.T) {
 				_, err := n.PublishTx(ctx, tx, OrderPaid{})
 				return err
 			})
-			for _, err := range []error{n.Migrate(ctx), n.Start(ctx), n.PauseQueue(ctx, "points"), published, discarded, inTx} {
+			for _, err := range []error{
+				n.Migrate(ctx), n.Start(ctx), n.PauseQueue(ctx, "points"), published, discarded, inTx,
+			} {
 				require.ErrorContains(r, err, `belongs to environment "staging", and this process `+want)
 			}
 		}
-		require.Zero(r, r.count("ack_message")+r.count("ack_lane WHERE ack >= 100")+r.count("ack_queue WHERE name = 'sms'"))
+		require.Zero(r, r.count("ack_message")+r.count("ack_lane WHERE ack >= 100")+
+			r.count("ack_queue WHERE name = 'sms'"))
 	})
 }
 
@@ -205,12 +214,13 @@ func TestPauseAndCancelReachBatches(t *testing.T) {
 			seen inbox
 			runs atomic.Int32
 		)
-		r.start(engine.Config{Middleware: []handlers.Middleware{seen.then}}, handlers.Batch("index", 2, time.Minute, func(ctx context.Context, _ []OrderPaid) error {
-			runs.Add(1)
-			<-ctx.Done()
-			runs.Add(1)
-			return ctx.Err()
-		}))
+		r.start(engine.Config{Middleware: []handlers.Middleware{seen.then}},
+			handlers.Batch("index", 2, time.Minute, func(ctx context.Context, _ []OrderPaid) error {
+				runs.Add(1)
+				<-ctx.Done()
+				runs.Add(1)
+				return ctx.Err()
+			}))
 		r.publish(OrderPaid{})
 		r.awaitDeliveries(&seen, 1)
 		require.NoError(r, r.pub.PauseQueue(r.Context(), "index"))
@@ -229,7 +239,8 @@ func TestExpiredMessagesUseUpNoRate(t *testing.T) {
 	each(t, func(r *rig) {
 		r.publishMany(orders(50), engine.WithExpiry(-time.Second))
 		r.publishMany(orders(2))
-		r.start(queueConfig("sms", engine.Queue{Rate: engine.Rate{Count: 1, Per: time.Hour}}), on("sms", succeed)).awaitTick()
+		r.start(queueConfig("sms", engine.Queue{Rate: engine.Rate{Count: 1, Per: time.Hour}}), on("sms", succeed)).
+			awaitTick()
 		r.awaitCount(51, "ack_history")
 		require.Equal(r, 1, r.count("ack_history WHERE outcome = 'done'"))
 	})

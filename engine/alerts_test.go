@@ -24,7 +24,8 @@ func TestWhatWaitsInVainIsReported(t *testing.T) {
 	each(t, func(r *rig) {
 		held := r.gate()
 		r.start(engine.Config{}, handlers.Raw("mail", "userJoined", succeed)).stop()
-		n := r.start(engine.Config{Lease: shortLease, StuckAfter: time.Second}, on("points", succeed), handlers.Raw("slow", "report", held.wait))
+		n := r.start(engine.Config{Lease: shortLease, StuckAfter: time.Second}, on("points", succeed),
+			handlers.Raw("slow", "report", held.wait))
 		r.publish(engine.Raw("orderPayed", "{}"))
 		r.publish(engine.Raw("userJoined", "{}"))
 		r.publish(engine.Raw("report", "{}"))
@@ -33,7 +34,9 @@ func TestWhatWaitsInVainIsReported(t *testing.T) {
 
 		// On a busy machine the good message may be reported as stuck too.
 		expected := func() []engine.Alert {
-			return slices.DeleteFunc(n.alerts.all(), func(a engine.Alert) bool { return a.Kind == engine.AlertStuck && a.Queue == "points" })
+			return slices.DeleteFunc(n.alerts.all(), func(a engine.Alert) bool {
+				return a.Kind == engine.AlertStuck && a.Queue == "points"
+			})
 		}
 		r.until("four alerts", func() bool { return len(expected()) >= 4 })
 		var alerted []engine.Alert
@@ -56,7 +59,9 @@ func TestWhatWaitsInVainIsReported(t *testing.T) {
 			stats.Problems[i].Text = ""
 		}
 		require.ElementsMatch(r, alerted, stats.Problems)
-		require.Equal(r, []any{"orderPayed", 1, 0}, []any{stats.Routes[1].TableName, stats.Routes[1].Due, len(stats.Routes[1].Queues)})
+		require.Equal(r, []any{"orderPayed", 1, 0}, []any{
+			stats.Routes[1].TableName, stats.Routes[1].Due, len(stats.Routes[1].Queues),
+		})
 
 		r.awaitBeats(shortLease)
 		require.Len(r, expected(), len(alerted), "repeats are held back")
@@ -64,7 +69,8 @@ func TestWhatWaitsInVainIsReported(t *testing.T) {
 
 		// Nothing was dropped: the missing consumers get it all.
 		r.start(engine.Config{Lanes: []engine.Lane{{Name: "late", Ack: 300}}},
-			on("points", succeed), handlers.Raw("points", "orderPayed", succeed), handlers.Raw("mail", "userJoined", succeed))
+			on("points", succeed), handlers.Raw("points", "orderPayed", succeed), handlers.Raw("mail",
+				"userJoined", succeed))
 		held.open()
 		r.awaitDone(5)
 	})
@@ -105,7 +111,10 @@ func TestStatsCountEachState(t *testing.T) {
 		require.Positive(r, stats.Queues[0].OldestDue)
 		stats.Queues[0].OldestDue, stats.Queues[1].OldestDue, stats.Lanes[0].OldestDue = 0, 0, 0
 		require.Equal(r, []engine.QueueStats{
-			{Name: "points", TableNames: []string{"orderPaid"}, Counts: engine.Counts{Due: 3, Running: 2, Scheduled: 3}},
+			{
+				Name: "points", TableNames: []string{"orderPaid"},
+				Counts: engine.Counts{Due: 3, Running: 2, Scheduled: 3},
+			},
 			{Name: "sms", TableNames: []string{"orderPaid"}, Counts: engine.Counts{Due: 5, Scheduled: 3}},
 		}, stats.Queues)
 		require.Equal(r, []engine.LaneStats{
@@ -158,7 +167,9 @@ func TestSixNodesAlertAsOne(t *testing.T) {
 		r.awaitCount(messages, "ack_history")
 		failing := 0
 		for _, n := range nodes {
-			r.until("each node to log the problem", func() bool { return strings.Contains(n.log.String(), "alert=unrouted") })
+			r.until("each node to log the problem", func() bool {
+				return strings.Contains(n.log.String(), "alert=unrouted")
+			})
 			if strings.Contains(n.log.String(), "alert=dead_letter") {
 				failing++
 			}
@@ -191,7 +202,8 @@ func TestAlertOfANodeThatHangsIsSentByAnother(t *testing.T) {
 		r.until("the hook to hang", func() bool { return hung.len() == 1 })
 
 		// It holds no lock: another node adds to its row.
-		r.start(engine.Config{OnAlert: paged.add, Lease: shortLease}, handlers.Raw("points", "other", returning(handlers.Reject(errBoom))))
+		r.start(engine.Config{OnAlert: paged.add, Lease: shortLease},
+			handlers.Raw("points", "other", returning(handlers.Reject(errBoom))))
 		r.publish(engine.Raw("other", "{}"))
 		r.awaitCount(1, "ack_alert WHERE held = 2")
 		require.Zero(r, paged.deadLetters())
@@ -306,7 +318,8 @@ func TestManyProblemsOfOneKindHideNoOther(t *testing.T) {
 		findings, err := r.pub.Doctor(r.Context())
 		require.NoError(r, err)
 		findings = findings[len(findings)-7:]
-		require.Equal(r, []string{"no_consumer", `and 115 more of the kind "unrouted"`}, []string{findings[0].Check, findings[6].Text})
+		require.Equal(r, []string{"no_consumer", `and 115 more of the kind "unrouted"`},
+			[]string{findings[0].Check, findings[6].Text})
 
 		n := r.start(engine.Config{Lease: shortLease}, on("points", succeed))
 		n.awaitAlert(engine.AlertNoConsumer)

@@ -51,7 +51,10 @@ func (e *Engine) damageFindings(ctx context.Context) (findings []Finding, err er
 	for range pages {
 		damage, end, err := audit.Step(ctx, e.store)
 		for _, cause := range damage.Causes() {
-			f := Finding{Check: "damage", Verdict: VerdictFailed, Text: cause, Fix: "start a process with a handler, which repairs it"}
+			f := Finding{
+				Check: "damage", Verdict: VerdictFailed, Text: cause,
+				Fix: "start a process with a handler, which repairs it",
+			}
 			if !slices.Contains(findings, f) {
 				findings = append(findings, f)
 			}

@@ -27,7 +27,9 @@ func TestBatchesFillBeyondTheWorkersAndKeepToTheCap(t *testing.T) {
 			seen    inbox
 		)
 		uids := r.publishMany(orders(600))
-		r.start(engine.Config{Queues: map[string]engine.Queue{"index": {Workers: 1}}, Middleware: []handlers.Middleware{seen.then}},
+		r.start(engine.Config{
+			Queues: map[string]engine.Queue{"index": {Workers: 1}}, Middleware: []handlers.Middleware{seen.then},
+		},
 			handlers.Batch("index", 200, time.Minute, func(ctx context.Context, all []OrderPaid) error {
 				assert.EqualValues(r, 1, running.Add(1))
 				defer running.Add(-1)
@@ -83,9 +85,10 @@ func TestOneBadMessageFailsAlone(t *testing.T) {
 		r.publishMany(orders(16))
 		run := func(r *rig) {
 			r.start(cfg, handlers.Batch("plain", 16, time.Minute, fn),
-				handlers.BatchTx("shared", 16, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
-					return errors.Join(creditAll(ctx, tx, all), fn(ctx, all))
-				}))
+				handlers.BatchTx("shared",
+					16, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
+						return errors.Join(creditAll(ctx, tx, all), fn(ctx, all))
+					}))
 			r.awaitCount(34, "ack_history")
 		}
 		if r.Kind == testdb.SQLite { // where the wait for the hung transaction's lock would stop that clock
@@ -107,7 +110,8 @@ func TestFailuresNameTheirMessages(t *testing.T) {
 		judge := func(all []OrderPaid) error {
 			failures := handlers.Failures{}
 			for i, o := range all {
-				failures[i] = map[string]error{"A1": handlers.Reject(errors.New("fraud")), "A2": handlers.Snooze(time.Hour)}[o.OrderNo]
+				failures[i] = map[string]error{"A1": handlers.Reject(errors.New("fraud")), "A2": handlers.Snooze(
+					time.Hour)}[o.OrderNo]
 			}
 			return failures
 		}
@@ -141,15 +145,16 @@ func TestBatchesThatDeadlockAllFinish(t *testing.T) {
 		)
 		met.Add(2)
 		r.publishMany(orders(40))
-		r.start(engine.Config{}, handlers.BatchTx("points", 20, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
-			if run := int64(runs.Add(1)); run <= 2 {
-				_ = touch(tx, run)
-				met.Done()
-				met.Wait()
-				_ = touch(tx, 3-run)
-			}
-			return creditAll(ctx, tx, all)
-		}))
+		r.start(engine.Config{},
+			handlers.BatchTx("points", 20, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
+				if run := int64(runs.Add(1)); run <= 2 {
+					_ = touch(tx, run)
+					met.Done()
+					met.Wait()
+					_ = touch(tx, 3-run)
+				}
+				return creditAll(ctx, tx, all)
+			}))
 		r.awaitCount(40, "ack_history WHERE outcome = 'done' AND attempts = 1")
 		require.EqualValues(r, 4, runs.Load(), "the batch that lost ran in halves")
 		r.creditedOnce(40)

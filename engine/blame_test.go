@@ -88,10 +88,11 @@ func TestDeferredConstraintIsTheHandlersFailure(t *testing.T) {
 		if r.Kind == testdb.SQLite {
 			db = r.With(r.T, "_pragma=foreign_keys(1)")
 		}
-		n := r.nodeOn(db.Open(r.T), noRetry, handlers.Tx("cards", func(_ context.Context, tx *gorm.DB, _ OrderPaid) error {
-			assert.NoError(r, tx.Exec("INSERT INTO card VALUES (7)").Error)
-			return nil
-		})).start()
+		n := r.nodeOn(db.Open(r.T), noRetry,
+			handlers.Tx("cards", func(_ context.Context, tx *gorm.DB, _ OrderPaid) error {
+				assert.NoError(r, tx.Exec("INSERT INTO card VALUES (7)").Error)
+				return nil
+			})).start()
 		require.Regexp(r, "(?i)foreign key", r.finished(r.publish(OrderPaid{})).Error)
 		require.Empty(r, n.alertsOf(engine.AlertDatabase))
 	}, servers.Postgres, testdb.SQLite)

@@ -3,9 +3,9 @@ package engine
 import (
 	"context"
 
-	"github.com/acktable/acktable/tables/admin"
-
 	"gorm.io/gorm"
+
+	"github.com/acktable/acktable/tables/admin"
 )
 
 // Cancellation is what a cancel found: how many messages it Cancelled, how many of those were Running, and how many

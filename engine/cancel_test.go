@@ -35,7 +35,8 @@ func TestCancelTxSeesPastItsSnapshot(t *testing.T) {
 			host := r.nodeOn(db, engine.Config{})
 			r.publish(OrderPaid{}, engine.WithKey(key))
 			tx := r.snapshot(db)
-			n := r.node(engine.Config{}, on("points", returning(handlers.Snooze(time.Hour))), on("sms", returning(handlers.Snooze(time.Hour))))
+			n := r.node(engine.Config{}, on("points", returning(handlers.Snooze(time.Hour))),
+				on("sms", returning(handlers.Snooze(time.Hour))))
 			n.runAllDue()
 			r.publish(OrderPaid{}, engine.WithKey(key), engine.WithDelay(time.Hour))
 			must(host.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithKey(key)))
@@ -86,7 +87,8 @@ func TestConcurrentReplacementsLeaveOneReminder(t *testing.T) {
 						return err
 					}
 					assert.False(r, result.TooLate())
-					_, err = r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithKey(key), engine.WithDelay(time.Hour))
+					_, err = r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithKey(key),
+						engine.WithDelay(time.Hour))
 					return err
 				}))
 			})

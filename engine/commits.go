@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // A transaction that is still open after this long is left to the poll ticks.

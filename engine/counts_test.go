@@ -78,9 +78,11 @@ func TestThinBacklogIsEstimatedFromBoundedReads(t *testing.T) {
 			insert += "OVERRIDING SYSTEM VALUE "
 		}
 		const later = "4000000000000000"
-		rows := r.fill(insert + "SELECT (i + 1) * 10000000000, i, 'orderPaid', '{}', 'points', " + later + ", 1, 'snooze'")
+		rows := r.fill(insert + "SELECT (i + 1) * 10000000000, i, 'orderPaid', '{}', 'points', " + later +
+			", 1, 'snooze'")
 		r.exec(insert + "SELECT id + 7000000000, id, table_name, msg, queue, due_at, 1, waits_for FROM ack_message")
-		r.exec(insert + "SELECT id + 1000000000, id + 1, table_name, msg, queue, due_at + 1, 1, 'retry' FROM ack_message")
+		r.exec(insert +
+			"SELECT id + 1000000000, id + 1, table_name, msg, queue, due_at + 1, 1, 'retry' FROM ack_message")
 
 		counts := r.countsOf("points")
 		require.True(r, counts.Estimated)

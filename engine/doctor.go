@@ -68,9 +68,12 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 		slices.ContainsFunc(stats.Problems, func(p Alert) bool { return p.Kind == AlertDatabase }) {
 		stats.Schedules = nil // which are late for that reason
 	}
-	traffic := slices.Concat(damage, problemFindings(stats.Problems), heldFindings(stats), scheduleFindings(stats.Schedules, now.Std()))
+	traffic := slices.Concat(damage, problemFindings(stats.Problems), heldFindings(stats),
+		scheduleFindings(stats.Schedules, now.Std()))
 	if len(traffic) == 0 {
-		traffic = []Finding{{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"}}
+		traffic = []Finding{
+			{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"},
+		}
 	}
 	return append(append(findings, e.environmentFinding(pinned)), traffic...), failure("doctor", err)
 }
@@ -98,19 +101,22 @@ func (e *Engine) environmentFinding(pinned string) Finding {
 	case e.cfg.Environment == "":
 		f.Verdict, f.Fix = VerdictWarning, "give that name to whatever writes; with none it is refused"
 	case e.cfg.Environment != pinned:
-		f.Verdict, f.Text, f.Fix = VerdictFailed, fmt.Sprintf("%s, not %q", f.Text, e.cfg.Environment), "use another database, or correct the name"
+		f.Verdict, f.Text, f.Fix = VerdictFailed, fmt.Sprintf("%s, not %q",
+			f.Text, e.cfg.Environment), "use another database, or correct the name"
 	}
 	return f
 }
 
 var remedies = map[AlertKind]string{
-	AlertUnrouted:     "deploy a handler for the routing key, or correct the publisher and `acktable cancel` these",
-	AlertNoConsumer:   "start a process with the handler, or `acktable retire` the queue",
-	AlertUnpolledLane: "declare the lane in a process with the handler and check its only_lanes, or correct the rows' ack",
-	AlertStraySignal:  "start the run, or correct the sender and `acktable erase` the id",
-	AlertRetired:      "`acktable unretire` the queue, or remove its handler",
-	AlertDatabase:     "connect to the primary, or make it writable",
-	AlertStuck:        "add workers or raise the queue's limits, or find the slow handler with `acktable search --state running`",
+	AlertUnrouted:   "deploy a handler for the routing key, or correct the publisher and `acktable cancel` these",
+	AlertNoConsumer: "start a process with the handler, or `acktable retire` the queue",
+	AlertUnpolledLane: "declare the lane in a process with the handler and check its only_lanes, " +
+		"or correct the rows' ack",
+	AlertStraySignal: "start the run, or correct the sender and `acktable erase` the id",
+	AlertRetired:     "`acktable unretire` the queue, or remove its handler",
+	AlertDatabase:    "connect to the primary, or make it writable",
+	AlertStuck: "add workers or raise the queue's limits, or find the slow handler with `acktable search " +
+		"--state running`",
 }
 
 func problemFindings(problems []Alert) (findings []Finding) {
@@ -124,19 +130,28 @@ func problemFindings(problems []Alert) (findings []Finding) {
 func heldFindings(stats Stats) (findings []Finding) {
 	for _, q := range stats.Queues {
 		if q.Paused {
-			findings = append(findings, Finding{"paused", VerdictWarning, fmt.Sprintf("queue %q is paused", q.Name), "`acktable resume queue` lets it run"})
+			findings = append(findings, Finding{
+				"paused", VerdictWarning, fmt.Sprintf("queue %q is paused", q.Name),
+				"`acktable resume queue` lets it run",
+			})
 		}
 		if q.Dead > 0 {
 			text := fmt.Sprintf("queue %q has dead letters: %d", q.Name, q.Dead)
 			if q.Order == ByKey {
 				text += ", and they hold their keys"
 			}
-			findings = append(findings, Finding{string(AlertDeadLetter), VerdictWarning, text, "see `acktable errors`, then `acktable replay` or `acktable discard` them"})
+			findings = append(findings, Finding{
+				string(AlertDeadLetter), VerdictWarning, text,
+				"see `acktable errors`, then `acktable replay` or `acktable discard` them",
+			})
 		}
 	}
 	for _, lane := range stats.Lanes {
 		if lane.Paused {
-			findings = append(findings, Finding{"paused", VerdictWarning, fmt.Sprintf("lane %q is paused", lane.Name), "`acktable resume lane` lets it run"})
+			findings = append(findings, Finding{
+				"paused", VerdictWarning, fmt.Sprintf("lane %q is paused", lane.Name),
+				"`acktable resume lane` lets it run",
+			})
 		}
 	}
 	return findings
@@ -145,7 +160,8 @@ func heldFindings(stats Stats) (findings []Finding) {
 func scheduleFindings(schedules []ScheduleStats, now time.Time) (findings []Finding) {
 	for _, s := range schedules {
 		if late := now.Sub(s.Next); late > missedAfter {
-			findings = append(findings, Finding{"schedule", VerdictWarning, fmt.Sprintf("schedule %q is %v late", s.Name, late.Round(time.Second)),
+			findings = append(findings, Finding{"schedule", VerdictWarning, fmt.Sprintf("schedule %q is %v late",
+				s.Name, late.Round(time.Second)),
 				"start a process that declares it, or `acktable forget schedule` it"})
 		}
 	}

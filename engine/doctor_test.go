@@ -41,7 +41,8 @@ func TestDoctorFindsWhatWaitsInVain(t *testing.T) {
 		r.exec("INSERT INTO ack_environment (id, name) VALUES (1, 'live')")
 		found = r.examine(r.DB, engine.Config{Environment: "staging"})
 		for check, want := range map[string]engine.Verdict{
-			"unrouted": engine.VerdictFailed, "unpolled_lane": engine.VerdictFailed, "environment": engine.VerdictFailed, "paused": engine.VerdictWarning, "schedule": engine.VerdictWarning,
+			"unrouted": engine.VerdictFailed, "unpolled_lane": engine.VerdictFailed,
+			"environment": engine.VerdictFailed, "paused": engine.VerdictWarning, "schedule": engine.VerdictWarning,
 		} {
 			require.Equal(r, want, found[check].Verdict, check)
 		}
@@ -99,7 +100,8 @@ func TestDoctorNamesMissingGrants(t *testing.T) {
 			return r.examine(testdb.DB{URL: u.String()}, engine.Config{})["grants"]
 		}
 		require.Contains(r, after("INSERT ON "+all).Text, "lacks SELECT on ack_message")
-		require.Regexp(r, `lacks UPDATE on ack_message and \d+ more; DELETE on ack_message`, after("SELECT ON "+all).Text)
+		require.Regexp(r, `lacks UPDATE on ack_message and \d+ more; DELETE on ack_message`,
+			after("SELECT ON "+all).Text)
 		require.Contains(r, after("DELETE ON ack_message").Text, "DELETE on ack_history")
 		require.Equal(r, engine.VerdictOK, after("UPDATE, DELETE ON "+all).Verdict)
 	}, servers.Kinds...)

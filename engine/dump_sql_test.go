@@ -34,12 +34,16 @@ func (r *rig) dump(ddl string) string {
 	}
 	if r.Kind == servers.Postgres {
 		var counters []struct{ TableName, ColumnName string }
-		require.NoError(r, r.sql.Raw("SELECT table_name, column_name FROM information_schema.columns WHERE is_identity = 'YES' ORDER BY 1").Scan(&counters).Error)
+		require.NoError(r, r.sql.Raw("SELECT table_name, column_name FROM information_schema.columns WHERE "+
+			"is_identity = 'YES' ORDER BY 1").Scan(&counters).Error)
 		for _, c := range counters {
-			statements = append(statements, fmt.Sprintf("SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), MAX(%[2]s)) FROM %[1]s", c.TableName, c.ColumnName))
+			statements = append(statements,
+				fmt.Sprintf("SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), MAX(%[2]s)) FROM %[1]s",
+					c.TableName, c.ColumnName))
 		}
 	}
-	return "-- Written by TestWriteDumps. Every later version must open it, so never edit it.\n\n" + strings.Join(statements, ";\n\n") + ";\n"
+	return "-- Written by TestWriteDumps. Every later version must open it, so never edit it.\n\n" +
+		strings.Join(statements, ";\n\n") + ";\n"
 }
 
 func (r *rig) dumpRows(table string) string {

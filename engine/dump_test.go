@@ -28,11 +28,14 @@ const (
 )
 
 var (
-	dumpSchedule = engine.Schedule{Name: "yearEnd", TableName: "job", Body: "tick", Cron: "30 2 1 1 *", Zone: "Asia/Shanghai"}
+	dumpSchedule = engine.Schedule{
+		Name: "yearEnd", TableName: "job", Body: "tick", Cron: "30 2 1 1 *", Zone: "Asia/Shanghai",
+	}
 	// dumpDetailed is the message that has every option.
 	dumpDetailed = engine.Message{
 		UID: "detailed", TableName: "job", Queue: "jobs", State: engine.Scheduled, Body: `{"名":"it's \"好\" 🎉"}`,
-		Key: "订单二", Remark: "备注", Headers: map[string]string{"租户": "北"}, Priority: 7, DueAt: time.Date(2150, 1, 1, 0, 0, 0, 0, time.UTC),
+		Key: "订单二", Remark: "备注", Headers: map[string]string{"租户": "北"}, Priority: 7,
+		DueAt: time.Date(2150, 1, 1, 0, 0, 0, 0, time.UTC),
 	}
 )
 
@@ -133,7 +136,8 @@ func (r *rig) checkDumpedMessages() {
 	require.WithinDuration(r, got.PublishedAt.Add(2*dumpCentury), got.ExpiresAt, time.Minute)
 	require.WithinRange(r, got.DueAt, dumpDetailed.DueAt.Add(-20*dumpYear), dumpDetailed.DueAt)
 	want := dumpDetailed
-	want.ID, want.Size, want.PublishedAt, want.ExpiresAt, want.DueAt = got.ID, len(want.Body), got.PublishedAt, got.ExpiresAt, got.DueAt
+	want.ID, want.Size, want.PublishedAt, want.ExpiresAt, want.DueAt = got.ID, len(
+		want.Body), got.PublishedAt, got.ExpiresAt, got.DueAt
 	require.Equal(r, want, got)
 }
 
@@ -148,7 +152,10 @@ func (r *rig) checkDumpedSettings() {
 		{Name: "billing", TableNames: []string{"invoiceDue"}, Dead: 1},
 		{Name: "jobs", TableNames: []string{"job"}},
 		{Name: "ledger", TableNames: []string{"entry"}, Dead: 1, Order: engine.ByKey},
-		{Name: "mail", TableNames: []string{"letter"}, Paused: true, Concurrency: 5, Rate: engine.Rate{Count: 600, Per: time.Minute}},
+		{
+			Name: "mail", TableNames: []string{"letter"}, Paused: true, Concurrency: 5,
+			Rate: engine.Rate{Count: 600, Per: time.Minute},
+		},
 		{Name: "reports", TableNames: []string{"reportWanted"}, Concurrency: 1},
 		{Name: "rewards", TableNames: []string{"orderPaid"}, Dead: 1},
 		{Name: "sms", TableNames: []string{"orderPaid"}, Dead: 1},
@@ -201,14 +208,19 @@ func (r *rig) runDump() {
 	require.Equal(r, []string{"mail: paused, ack 0"}, run())
 
 	must(n.Replay(ctx, engine.Filter{Queue: "ledger"}))
-	require.Equal(r, []string{"ledger: 甲 1 dead, ack 0", "ledger: 甲 2, ack 0", "ledger: 甲 3, ack 0", "ledger: 甲 4, ack 0"}, run())
+	require.Equal(r, []string{
+		"ledger: 甲 1 dead, ack 0", "ledger: 甲 2, ack 0", "ledger: 甲 3, ack 0", "ledger: 甲 4, ack 0",
+	}, run())
 	must(n.RetryNow(ctx, engine.Filter{Queue: "ledger"}))
 	require.Equal(r, []string{"ledger: 乙 1 retrying, ack 1", "ledger: 乙 2, ack 0"}, run())
 
 	must(n.Replay(ctx, engine.Filter{All: true}))
-	require.ElementsMatch(r, []string{"billing: dead in a lane, ack 300", "rewards: dead, ack 0", "sms: dead, ack 0"}, run())
+	require.ElementsMatch(r, []string{"billing: dead in a lane, ack 300", "rewards: dead, ack 0", "sms: dead, ack 0"},
+		run())
 	must(n.RetryNow(ctx, engine.Filter{All: true}))
-	require.ElementsMatch(r, []string{"billing: retrying in a lane, ack 302", "rewards: retrying, ack 1", "sms: retrying, ack 1"}, run())
+	require.ElementsMatch(r, []string{
+		"billing: retrying in a lane, ack 302", "rewards: retrying, ack 1", "sms: retrying, ack 1",
+	}, run())
 
 	// The renamed queue has seen this idempotency key, and an old process cannot bring the retired one back.
 	r.nodeOn(r.sql, engine.Config{Environment: dumpEnvironment, PublishOnly: true}, on("fax", succeed)).runAllDue()

@@ -11,13 +11,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 var writeDumps = flag.Bool("write-dumps", false, "write the current schema version's dumps to testdata/dumps")
@@ -125,7 +124,8 @@ func (r *rig) fillBacklog() {
 	require.True(r, r.isFirst("callbacks", "回调一"))
 
 	r.publish(engine.Raw("job", dumpDetailed.Body), engine.WithUID(dumpDetailed.UID), engine.WithKey(dumpDetailed.Key),
-		engine.WithRemark(dumpDetailed.Remark), engine.WithHeaders(dumpDetailed.Headers), engine.WithPriority(dumpDetailed.Priority),
+		engine.WithRemark(dumpDetailed.Remark), engine.WithHeaders(dumpDetailed.Headers),
+		engine.WithPriority(dumpDetailed.Priority),
 		engine.WithDueAt(dumpDetailed.DueAt), engine.WithExpiry(2*dumpCentury), engine.WithUnique("pending", 0))
 	r.exec("INSERT INTO ack_message (table_name, msg) VALUES ('job', 'plain SQL')")
 	r.publish(engine.Raw("orderPaid", "due"))

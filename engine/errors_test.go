@@ -43,7 +43,8 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 		byKind := map[error][]error{
 			engine.ErrInvalid: {
 				errorOf(engine.New(nil, engine.Config{})), errorOf(engine.New(r.sql, engine.Config{Workers: -1})),
-				errorOf(engine.New(r.sql, engine.Config{Prefix: "A"})), errorOf(engine.ParseConfig([]byte("wrokers: 1"))),
+				errorOf(engine.New(r.sql, engine.Config{Prefix: "A"})),
+				errorOf(engine.ParseConfig([]byte("wrokers: 1"))),
 				r.pub.Register(nil), errorOf(n.Publish(ctx, nil)), n.PauseQueue(ctx, ""),
 				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithPriority(10))), errorOf(n.Erase(ctx, "")),
 				errorOf(n.PublishMany(ctx, orders(2), engine.WithUnique("k", 0))), errorOf(n.Activity(ctx, "", 0)),
@@ -54,8 +55,12 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 				errorOf(n.Publish(ctx, engine.Raw("k", strings.Repeat("x", 5<<20)))),
 				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithKey(strings.Repeat("k", 192)))),
 			},
-			engine.ErrEmptyFilter:      {errorOf(n.Cancel(ctx, engine.Filter{})), errorOf(n.Discard(ctx, engine.Filter{}))},
-			engine.ErrNotInTransaction: {errorOf(n.PublishTx(ctx, r.sql, OrderPaid{})), errorOf(n.Once(ctx, nil, "s", "k"))},
+			engine.ErrEmptyFilter: {
+				errorOf(n.Cancel(ctx, engine.Filter{})), errorOf(n.Discard(ctx, engine.Filter{})),
+			},
+			engine.ErrNotInTransaction: {
+				errorOf(n.PublishTx(ctx, r.sql, OrderPaid{})), errorOf(n.Once(ctx, nil, "s", "k")),
+			},
 			engine.ErrNoSchema:         {errorOf(r.node(engine.Config{Prefix: "other_"}).Stats(ctx))},
 			engine.ErrWrongEnvironment: {r.node(engine.Config{}).Start(ctx)},
 			engine.ErrNoQueue: {

@@ -37,7 +37,8 @@ func ExampleEngine_CancelTx() {
 	eng, db, remove := sandbox.Engine(engine.Config{})
 	defer remove()
 
-	uid := must(eng.Publish(ctx, engine.Raw("orderUnpaid", "A1"), engine.WithKey("A1"), engine.WithDelay(30*time.Minute)))
+	uid := must(eng.Publish(ctx, engine.Raw("orderUnpaid", "A1"), engine.WithKey("A1"),
+		engine.WithDelay(30*time.Minute)))
 
 	check(db.Transaction(func(tx *gorm.DB) error {
 		timer, err := eng.CancelTx(ctx, tx, engine.Filter{TableName: "orderUnpaid", Key: "A1"})

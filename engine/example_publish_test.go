@@ -82,7 +82,8 @@ func ExampleRaw() {
 		fmt.Println(string(m.Body), m.Headers["tenant"])
 		return nil
 	})))
-	must(eng.Publish(ctx, engine.Raw("invoiceXml", "<invoice/>"), engine.WithHeaders(map[string]string{"tenant": "north"})))
+	must(eng.Publish(ctx, engine.Raw("invoiceXml", "<invoice/>"),
+		engine.WithHeaders(map[string]string{"tenant": "north"})))
 	must(eng.RunDue(ctx))
 	// Output: <invoice/> north
 }

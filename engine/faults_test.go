@@ -34,21 +34,26 @@ func (r *rig) fill(insert string) (rows int) {
 	r.exec("CREATE TABLE digit (d INT)")
 	r.exec("INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)")
 	for part := range 2 * scale() {
-		r.exec(fmt.Sprintf("%s FROM (SELECT %d + a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS i FROM digit a, digit b, digit c, digit e) n", insert, part*10_000))
+		r.exec(fmt.Sprintf("%s FROM (SELECT %d + a.d * 1000 + b.d * 100 + c.d * 10 + e.d AS i FROM digit a, "+
+			"digit b, digit c, digit e) n", insert, part*10_000))
 	}
 	return 20_000 * scale()
 }
 
 func TestThreeNodesPurgeUnderTraffic(t *testing.T) {
 	each(t, func(r *rig) {
-		r.fill(`INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome, attempts, error, biz_key, headers, priority,
-			created_at, expires_at, finished_at) SELECT CAST(i AS CHAR(6)), 'orderPaid', '{}', '', 0, 'points', 'done', 1, '', '', '', 0, 1, 0, 1`)
+		r.fill(
+			`INSERT INTO ack_history (uid, table_name, msg, remark, ack, queue, outcome, attempts, error, biz_key,
+			headers, priority,
+			created_at, expires_at, finished_at) SELECT CAST(i AS CHAR(6)), 'orderPaid', '{}', '', 0, 'points',
+			'done', 1, '', '', '', 0, 1, 0, 1`)
 		var nodes []*node
 		for range 3 {
 			nodes = append(nodes, r.start(engine.Config{}, on("points", succeed)))
 		}
 		published := 0
-		for r.count("(SELECT 1 FROM ack_history WHERE outcome = 'done' AND queue = 'points' AND finished_at = 1 LIMIT 1) old") > 0 {
+		for r.count("(SELECT 1 FROM ack_history WHERE outcome = 'done' AND queue = 'points' AND finished_at = 1 "+
+			"LIMIT 1) old") > 0 {
 			published += len(r.publishMany(orders(10)))
 			time.Sleep(20 * time.Millisecond)
 		}
@@ -61,7 +66,8 @@ func TestThreeNodesPurgeUnderTraffic(t *testing.T) {
 
 func TestDueRowsPassFutureAndFailingOnes(t *testing.T) {
 	each(t, func(r *rig) {
-		future := r.fill("INSERT INTO ack_message (uid, table_name, msg, due_at) SELECT CAST(i AS CHAR(6)), 'orderPaid', '', 2000000000000000000")
+		future := r.fill("INSERT INTO ack_message (uid, table_name, msg, due_at) SELECT CAST(i AS CHAR(6)), " +
+			"'orderPaid', '', 2000000000000000000")
 		r.publishMany(orders(3000), engine.WithRemark("fails"))
 		r.exec("UPDATE ack_message SET ack = 2, attempts = 2, queue = 'points' WHERE remark = 'fails'")
 		r.publishMany(orders(100))
@@ -120,7 +126,8 @@ func TestWorkResumesAfterTheDatabaseWasReadOnly(t *testing.T) {
 		switch r.Kind {
 		case servers.Postgres: // whose sessions stay as they began, like those of a demoted primary
 			on, off = "ALTER DATABASE "+name+" SET default_transaction_read_only = on; "+
-				"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '"+name+"'", "ALTER DATABASE "+name+" RESET ALL"
+				"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '"+name+
+				"'", "ALTER DATABASE "+name+" RESET ALL"
 			db = db.With(r.T, "application_name="+name)
 		case servers.MariaDB: // which has only the global switch, and so needs a server of its own
 			server, err := servers.Start(r.Context(), r.Kind, false)
@@ -165,7 +172,8 @@ func TestDeepNestingIsRefused(t *testing.T) {
 		require.ErrorContains(r, err, "at most 10000")
 
 		r.start(noRetry, handlers.Func("points", func(context.Context, OrderPaid) error { return nil }))
-		require.Contains(r, r.finished(r.publish(engine.Raw("orderPaid", `{"x":`+strings.Repeat("[", 4_000_000)))).Error, "max depth")
+		require.Contains(r, r.finished(r.publish(engine.Raw("orderPaid", `{"x":`+strings.Repeat("[", 4_000_000)))).
+			Error, "max depth")
 	}, testdb.SQLite)
 }
 
@@ -174,7 +182,8 @@ func TestCommitThatIsNeverAnsweredHangsNothing(t *testing.T) {
 		r.openLedger()
 		proxy, swallowed := r.Proxy(r.T), map[string]bool{}
 		proxy.Rule(func(packet []byte, earlier [][]byte) testdb.Fate {
-			for _, statement := range []string{"ack_node SET", "ack_claim SET", "RELEASE"} { // a heartbeat, a claim and a handler
+			// A heartbeat, a claim and a handler.
+			for _, statement := range []string{"ack_node SET", "ack_claim SET", "RELEASE"} {
 				if testdb.IsCommit(packet) && mentions(earlier, statement) && !swallowed[statement] {
 					swallowed[statement] = true
 					return testdb.Hang
@@ -182,7 +191,8 @@ func TestCommitThatIsNeverAnsweredHangsNothing(t *testing.T) {
 			}
 			return testdb.Pass
 		})
-		n := r.nodeOn(proxy.Open(r.T), engine.Config{Lease: shortLease, Timeout: 2 * time.Second}, handlers.Tx("points", credit)).start()
+		n := r.nodeOn(proxy.Open(r.T), engine.Config{Lease: shortLease, Timeout: 2 * time.Second},
+			handlers.Tx("points", credit)).start()
 		r.Cleanup(proxy.CutAll)
 		r.publishMany(orders(5))
 		r.awaitDone(5)

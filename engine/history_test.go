@@ -21,14 +21,16 @@ func TestDeadLettersAreListedReplayedAndDiscarded(t *testing.T) {
 			fixed atomic.Bool
 			sms   inbox
 		)
-		n := r.start(lanes(engine.Lane{Name: "billing"}), on("sms", sms.then(succeed)), on("points", func(context.Context, *handlers.Message) error {
-			if fixed.Load() {
-				return nil
-			}
-			return handlers.Reject(errBoom)
-		}))
+		n := r.start(lanes(engine.Lane{Name: "billing"}), on("sms", sms.then(succeed)),
+			on("points", func(context.Context, *handlers.Message) error {
+				if fixed.Load() {
+					return nil
+				}
+				return handlers.Reject(errBoom)
+			}))
 		headers := map[string]string{"trace": "t1"}
-		uids := r.publishMany(orders(messages), engine.WithLane("billing"), engine.WithKey("K"), engine.WithRemark("note"), engine.WithHeaders(headers))
+		uids := r.publishMany(orders(messages), engine.WithLane("billing"), engine.WithKey("K"),
+			engine.WithRemark("note"), engine.WithHeaders(headers))
 		r.awaitCount(2*messages, "ack_history")
 
 		var listed []string
@@ -39,9 +41,11 @@ func TestDeadLettersAreListedReplayedAndDiscarded(t *testing.T) {
 
 		first := r.search(engine.Search{UID: uids[0], State: engine.Dead})[0]
 		require.Equal(r, engine.Message{
-			ID: first.ID, UID: uids[0], TableName: "orderPaid", Queue: "points", Body: `{"OrderNo":"A0","Cents":0}`, Key: "K",
-			Remark: "note", Headers: headers, Attempts: 1, Error: "boom", PublishedAt: first.PublishedAt, FinishedAt: first.FinishedAt,
-			State: engine.Dead, Ack: 101, Size: 26,
+			ID: first.ID, UID: uids[0], TableName: "orderPaid", Queue: "points", Body: `{"OrderNo":"A0","Cents":0}`,
+			Key:    "K",
+			Remark: "note", Headers: headers, Attempts: 1, Error: "boom", PublishedAt: first.PublishedAt,
+			FinishedAt: first.FinishedAt,
+			State:      engine.Dead, Ack: 101, Size: 26,
 		}, first)
 		require.WithinRange(r, first.FinishedAt, first.PublishedAt, time.Now().Add(time.Second))
 
@@ -65,7 +69,9 @@ func TestDeadLettersAreListedReplayedAndDiscarded(t *testing.T) {
 		}
 		group.Wait()
 		require.EqualValues(r, messages-1, total.Load())
-		r.awaitCount(messages-1, "ack_history WHERE queue = 'points' AND outcome = 'done' AND ack = 100 AND attempts = 1 AND remark = 'note'")
+		r.awaitCount(messages-1,
+			"ack_history WHERE queue = 'points' AND outcome = 'done' AND ack = 100 AND attempts = 1 AND remark "+
+				"= 'note'")
 		require.Equal(r, messages, sms.len())
 		require.Equal(r, uids[0], r.awaitRow("ack_history WHERE outcome = 'discarded'").UID)
 	})
@@ -91,7 +97,9 @@ func TestRetentionSparesDeadLettersAndOtherQueues(t *testing.T) {
 		r.exec("UPDATE ack_history SET finished_at = finished_at - ? WHERE uid <> 'recent'", 31*day)
 		r.exec("UPDATE ack_history SET finished_at = finished_at - ? WHERE uid = 'recent'", 29*day)
 
-		cfg := engine.Config{Queues: map[string]engine.Queue{"short": {Retention: time.Second}, "forever": {Retention: engine.Forever}}}
+		cfg := engine.Config{
+			Queues: map[string]engine.Queue{"short": {Retention: time.Second}, "forever": {Retention: engine.Forever}},
+		}
 		r.start(cfg, all...)
 		r.awaitCount(2, "ack_history WHERE queue = 'default'")
 		r.awaitCount(1, "ack_history WHERE queue = 'short'")

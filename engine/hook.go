@@ -8,7 +8,8 @@ import (
 // with the routing key of each. It may return headers, which are added to every message that
 // has room for all of them and has none of them already. If done is not nil, it is called
 // with what the publish returns. In a transaction, that is before the commit.
-type PublishHook func(ctx context.Context, tableNames []string) (headers map[string]string, done func(uids []string, err error))
+type PublishHook func(ctx context.Context, tableNames []string) (headers map[string]string, done func(uids []string,
+	err error))
 
 // hooked calls store within Config.OnPublish.
 func (e *Engine) hooked(ctx context.Context, drafts []*draft, store func() error) ([]string, error) {

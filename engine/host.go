@@ -40,7 +40,9 @@ func (h host) Keyspace(ctx context.Context, tx sqldb.Executor, queue string) (st
 }
 
 // Draft is a publish that leaves the storing to its caller. tx may be nil.
-func (h host) Draft(ctx context.Context, tx sqldb.Executor, p handlers.Payload, opts []Option, store func(*move.Draft) error) error {
+func (h host) Draft(
+	ctx context.Context, tx sqldb.Executor, p handlers.Payload, opts []Option, store func(*move.Draft) error,
+) error {
 	drafts, err := h.e.draft(ctx, tx, []handlers.Payload{p}, opts)
 	if err == nil {
 		var stored error

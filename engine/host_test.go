@@ -27,7 +27,8 @@ func TestHostSettingsChangeNoResult(t *testing.T) {
 		for name, p := range profiles {
 			var gormLog logBuffer
 			roundTrip(r, r.openAs(p, &gormLog), name+awkward)
-			require.Empty(r, gormLog.String(), "statements that went through GORM, and so could reach a replica or a log")
+			require.Empty(r, gormLog.String(),
+				"statements that went through GORM, and so could reach a replica or a log")
 		}
 	})
 }
@@ -39,17 +40,23 @@ func roundTrip(r *rig, db *gorm.DB, name string) {
 	n := r.nodeOn(db, engine.Config{Lanes: []engine.Lane{{Name: name, TableNames: []string{name}}}},
 		handlers.Raw(name+"a", name, in.then(succeed)),
 		handlers.Raw(name+"b", name, in.then(returning(handlers.Reject(fmt.Errorf("%s", awkward)))))).start()
-	opts := []engine.Option{engine.WithKey(awkward), engine.WithRemark(awkward), engine.WithHeaders(map[string]string{awkward: awkward})}
+	opts := []engine.Option{
+		engine.WithKey(awkward), engine.WithRemark(awkward), engine.WithHeaders(map[string]string{awkward: awkward}),
+	}
 	_, err := n.Publish(r.Context(), engine.Raw(name, body), opts...)
 	require.NoError(r, err, name)
 	require.NoError(r, db.Transaction(func(tx *gorm.DB) error {
-		_, err := n.PublishTx(r.Context(), tx, engine.Raw(name, body), append(opts, engine.WithDelay(time.Millisecond))...)
+		_, err := n.PublishTx(r.Context(), tx, engine.Raw(name, body),
+			append(opts, engine.WithDelay(time.Millisecond))...)
 		return err
 	}))
 
-	r.awaitCount(4, "ack_history WHERE table_name = ? AND msg = ? AND remark = ? AND biz_key = ?", name, body, awkward, awkward)
+	r.awaitCount(4, "ack_history WHERE table_name = ? AND msg = ? AND remark = ? AND biz_key = ?",
+		name, body, awkward, awkward)
 	filter := engine.Filter{Queue: name + "b", Key: awkward}
-	page, err := n.Search(r.Context(), engine.Search{State: engine.Dead, Queue: filter.Queue, TableName: filter.TableName, UID: filter.UID, Key: filter.Key})
+	page, err := n.Search(r.Context(), engine.Search{
+		State: engine.Dead, Queue: filter.Queue, TableName: filter.TableName, UID: filter.UID, Key: filter.Key,
+	})
 	letters := page.Messages
 	require.NoError(r, err)
 	require.Len(r, letters, 2)
@@ -59,7 +66,8 @@ func roundTrip(r *rig, db *gorm.DB, name string) {
 	require.Equal(r, 2, replayed)
 	r.awaitDeliveries(&in, 6)
 	for _, m := range in.all() {
-		require.Equal(r, []string{body, name, awkward, awkward, awkward}, []string{string(m.Body), m.TableName, m.Key, m.Remark, m.Headers[awkward]})
+		require.Equal(r, []string{body, name, awkward, awkward, awkward},
+			[]string{string(m.Body), m.TableName, m.Key, m.Remark, m.Headers[awkward]})
 		require.WithinDuration(r, time.Now(), m.PublishedAt, 5*time.Minute)
 	}
 	stats, err := n.Stats(r.Context())
@@ -85,7 +93,8 @@ func TestDelayHoldsAcrossTimeZones(t *testing.T) {
 func TestTimesComeFromTheDatabase(t *testing.T) {
 	each(t, func(r *rig) {
 		const then = 1_500_000_000 // where this pool's server clock stands still
-		n := r.nodeOn(r.With(r.T, fmt.Sprint("timestamp=", then)).Open(r.T), engine.Config{}, on("points", succeed)).start()
+		n := r.nodeOn(r.With(r.T, fmt.Sprint("timestamp=", then)).Open(r.T), engine.Config{}, on("points", succeed)).
+			start()
 		delayed, err := n.Publish(r.Context(), OrderPaid{}, engine.WithDelay(time.Microsecond))
 		require.NoError(r, err)
 		due, err := n.Publish(r.Context(), OrderPaid{}, engine.WithExpiry(time.Hour))
@@ -111,14 +120,15 @@ func TestExhaustedPoolCostsNoLease(t *testing.T) {
 		var in inbox
 		held := r.gate()
 		db, pool := r.limitedPool(4)
-		n := r.nodeOn(db, engine.Config{Workers: 64, Lease: shortLease}, on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
-			conn, err := pool.Conn(ctx)
-			if err != nil {
-				return err
-			}
-			_ = held.wait(ctx, m)
-			return conn.Close()
-		}))).start()
+		n := r.nodeOn(db, engine.Config{Workers: 64, Lease: shortLease}, on("points",
+			in.then(func(ctx context.Context, m *handlers.Message) error {
+				conn, err := pool.Conn(ctx)
+				if err != nil {
+					return err
+				}
+				_ = held.wait(ctx, m)
+				return conn.Close()
+			}))).start()
 		r.publishMany(orders(100))
 
 		r.awaitDeliveries(&in, 64)
@@ -145,7 +155,8 @@ func TestSmallPoolIsRefused(t *testing.T) {
 
 func TestPoolIsLeftAsItWasFound(t *testing.T) {
 	settings := map[servers.Kind]string{
-		servers.MySQL:    "SELECT CONCAT_WS(' ', @@wait_timeout, @@net_write_timeout, @@transaction_isolation, @@autocommit)",
+		servers.MySQL: "SELECT CONCAT_WS(' ', @@wait_timeout, @@net_write_timeout, @@transaction_isolation, " +
+			"@@autocommit)",
 		servers.MariaDB:  "SELECT CONCAT_WS(' ', @@wait_timeout, @@net_write_timeout, @@tx_isolation, @@autocommit)",
 		servers.Postgres: "SELECT string_agg(name || setting, ' ' ORDER BY name) FROM pg_settings",
 		testdb.SQLite:    "SELECT timeout || synchronous FROM pragma_busy_timeout, pragma_synchronous",
@@ -168,7 +179,8 @@ func TestPoolIsLeftAsItWasFound(t *testing.T) {
 
 		n := r.nodeOn(db, engine.Config{}, on("points", failOnce), on("sms", returning(handlers.Reject(errBoom))))
 		require.NoError(r, n.Migrate(r.Context()))
-		uid, err := n.start().Publish(r.Context(), OrderPaid{OrderNo: "secret"}, engine.WithKey("secret"), engine.WithRemark("secret"))
+		uid, err := n.start().Publish(r.Context(), OrderPaid{OrderNo: "secret"}, engine.WithKey("secret"),
+			engine.WithRemark("secret"))
 		require.NoError(r, err)
 		r.awaitCount(2, "ack_history")
 		n.stop()
@@ -186,5 +198,6 @@ func TestLibraryLinksNoDriver(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".", "../handlers").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(out), "gorm.io/gorm")
-	require.NotRegexp(t, `sqlite|pgx|gorm.io/driver|go-sql-driver|cobra|testify|redis|prometheus|opentelemetry`, string(out))
+	require.NotRegexp(t, `sqlite|pgx|gorm.io/driver|go-sql-driver|cobra|testify|redis|prometheus|opentelemetry`,
+		string(out))
 }

@@ -35,7 +35,8 @@ func TestRepeatsAreSkippedAcrossNodes(t *testing.T) {
 				r.awaitCount(180, "ack_history")
 				r.creditedOnce(60)
 				require.Equal(r, 120, r.count("ack_history WHERE outcome = 'duplicate'"))
-				require.Equal(r, 60, r.count("ack_idempotency k JOIN ack_history h ON h.uid = k.uid AND h.outcome = 'done'"))
+				require.Equal(r, 60,
+					r.count("ack_idempotency k JOIN ack_history h ON h.uid = k.uid AND h.outcome = 'done'"))
 			})
 		})
 	}
@@ -44,8 +45,11 @@ func TestRepeatsAreSkippedAcrossNodes(t *testing.T) {
 func TestIdempotencyKeysArePerQueueAndExact(t *testing.T) {
 	each(t, func(r *rig) {
 		pass := func(context.Context, *gorm.DB, OrderPaid) error { return nil }
-		r.start(noRetry, handlers.Tx("points", pass, handlers.Once(orderNo)), handlers.Tx("coupons", pass, handlers.Once(orderNo)))
-		for _, key := range []string{"abc", "ABC", "abc ", "ábc", `'\订单😀`, strings.Repeat("单", 191), strings.Repeat("x", 192), ""} {
+		r.start(noRetry, handlers.Tx("points", pass, handlers.Once(orderNo)),
+			handlers.Tx("coupons", pass, handlers.Once(orderNo)))
+		for _, key := range []string{
+			"abc", "ABC", "abc ", "ábc", `'\订单😀`, strings.Repeat("单", 191), strings.Repeat("x", 192), "",
+		} {
 			r.publish(OrderPaid{key, 1})
 		}
 		r.awaitDone(12)

@@ -49,12 +49,13 @@ func TestBadPublishIsRefusedWhole(t *testing.T) {
 			"business key is longer than 191":              with(engine.WithKey(strings.Repeat("键", 192))),
 			"uid is longer than 64":                        with(engine.WithUID(strings.Repeat("u", 65))),
 			"remark is longer than 1000":                   with(engine.WithRemark(strings.Repeat("r", 1001))),
-			"headers is longer than 4000":                  with(engine.WithHeaders(map[string]string{"h": strings.Repeat("h", 4000)})),
-			"the priority is 10":                           with(engine.WithPriority(10)),
-			"negative refund":                              refund{Cents: -1},
-			"unsupported value: NaN":                       &refund{Notes: map[string]any{"a": math.NaN()}},
-			"payload is nil":                               (*refund)(nil),
-			"the payload is nil":                           nil,
+			"headers is longer than 4000": with(
+				engine.WithHeaders(map[string]string{"h": strings.Repeat("h", 4000)})),
+			"the priority is 10":     with(engine.WithPriority(10)),
+			"negative refund":        refund{Cents: -1},
+			"unsupported value: NaN": &refund{Notes: map[string]any{"a": math.NaN()}},
+			"payload is nil":         (*refund)(nil),
+			"the payload is nil":     nil,
 		} {
 			_, err := r.pub.Publish(r.Context(), payload)
 			require.ErrorContains(r, err, want)
@@ -73,7 +74,8 @@ func TestTextAtItsLimitsComesBackUnchanged(t *testing.T) {
 		var in inbox
 		name, key, remark := strings.Repeat("😀", 100), strings.Repeat("😀", 191), strings.Repeat("😀", 1000)
 		// The lease also bounds each statement, and these move megabytes.
-		r.start(engine.Config{Lease: patience}, handlers.Raw(name, name, in.then(failOnce)), handlers.Raw("copy", name, in.then(succeed)))
+		r.start(engine.Config{Lease: patience}, handlers.Raw(name, name, in.then(failOnce)),
+			handlers.Raw("copy", name, in.then(succeed)))
 		bodies := map[string]string{}
 		for _, body := range []string{
 			"", "\uFFFD", strings.Repeat("x", 8<<10), strings.Repeat("'", 65_536),
@@ -114,7 +116,8 @@ func TestTextThatLooksLikeATimeComesBackUnchanged(t *testing.T) {
 func TestMalformedRowsStallNothing(t *testing.T) {
 	each(t, func(r *rig) {
 		insert := func(uid, column string, value any) {
-			r.exec("INSERT INTO ack_message (uid, table_name, msg, "+column+") VALUES (?, 'orderPaid', '{}', ?)", uid, value)
+			r.exec("INSERT INTO ack_message (uid, table_name, msg, "+column+") VALUES (?, 'orderPaid', '{}', ?)",
+				uid, value)
 		}
 		insert("", "remark", "empty uid")
 		insert("many attempts", "attempts", math.MaxInt32)
@@ -132,11 +135,15 @@ func TestMalformedRowsStallNothing(t *testing.T) {
 		insert("no such queue", "queue", "gone")
 		r.exec("INSERT INTO ack_message (table_name, msg) VALUES ('', '')")
 		const waits = 5
-		dead := map[string]string{"headers": "headers are not a JSON object", "oversized": "2001 bytes, over the limit of 2000"}
+		dead := map[string]string{
+			"headers": "headers are not a JSON object", "oversized": "2001 bytes, over the limit of 2000",
+		}
 		insert("headers", "headers", "[1]")
-		r.exec("INSERT INTO ack_message (uid, table_name, msg) VALUES ('oversized', 'orderPaid', ?)", strings.Repeat("x", 2001))
+		r.exec("INSERT INTO ack_message (uid, table_name, msg) VALUES ('oversized', 'orderPaid', ?)",
+			strings.Repeat("x", 2001))
 		if r.Kind == testdb.SQLite { // the others refuse these
-			r.exec("INSERT INTO ack_message (uid, table_name, msg) VALUES ('gbk', 'orderPaid', CAST(X'b6a90027' AS TEXT))")
+			r.exec(
+				"INSERT INTO ack_message (uid, table_name, msg) VALUES ('gbk', 'orderPaid', CAST(X'b6a90027' AS TEXT))")
 			dead["gbk"] = "not valid UTF-8"
 		}
 		r.publishMany(orders(10))
@@ -177,7 +184,8 @@ func TestConcurrentPublishesEachStoreOneMessage(t *testing.T) {
 					cancel()
 					if err == nil {
 						stored.add(uid)
-					} else if assert.Less(r, limit, patience, "another caller's time-out failed this publish: %v", err) && limit > 0 {
+					} else if assert.Less(r, limit, patience, "another caller's time-out failed this publish: %v",
+						err) && limit > 0 {
 						unknown.add(uid)
 					}
 				}

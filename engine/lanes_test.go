@@ -88,7 +88,9 @@ func TestFailingRowsTakeNoFreshWorkers(t *testing.T) {
 	each(t, func(r *rig) {
 		var failing inbox
 		held := r.gate()
-		cfg := engine.Config{Workers: 2, Lanes: []engine.Lane{{Name: "billing"}}, Retry: engine.Retry{Backoff: time.Millisecond}}
+		cfg := engine.Config{
+			Workers: 2, Lanes: []engine.Lane{{Name: "billing"}}, Retry: engine.Retry{Backoff: time.Millisecond},
+		}
 		r.start(cfg, on("points", func(ctx context.Context, m *handlers.Message) error {
 			switch {
 			case m.Remark == "good":
@@ -112,7 +114,9 @@ func TestFailingRowsTakeNoFreshWorkers(t *testing.T) {
 
 func TestAckStopsAtTheTopOfItsHundred(t *testing.T) {
 	each(t, func(r *rig) {
-		r.start(engine.Config{Lanes: []engine.Lane{{Name: "billing"}}, Retry: engine.Retry{Attempts: 4, Backoff: time.Millisecond}},
+		r.start(engine.Config{
+			Lanes: []engine.Lane{{Name: "billing"}}, Retry: engine.Retry{Attempts: 4, Backoff: time.Millisecond},
+		},
 			on("points", returning(errBoom)))
 		for _, ack := range []int{98, 198} {
 			r.exec(`INSERT INTO ack_message (table_name, msg, ack) VALUES ('orderPaid', '{}', ?)`, ack)

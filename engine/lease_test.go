@@ -42,7 +42,9 @@ func TestTimeoutCancelsAndTheRetryWaitsForTheReturn(t *testing.T) {
 	each(t, func(r *rig) {
 		var in inbox
 		held := r.gate()
-		n := r.start(engine.Config{Lease: shortLease, Queues: map[string]engine.Queue{"points": {Timeout: 50 * time.Millisecond}}},
+		n := r.start(engine.Config{
+			Lease: shortLease, Queues: map[string]engine.Queue{"points": {Timeout: 50 * time.Millisecond}},
+		},
 			on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
 				if m.Attempt > 1 {
 					return nil
@@ -120,10 +122,11 @@ func TestFrozenNodeCannotSettleAndCancelsItsHandlers(t *testing.T) {
 
 		var in inbox
 		held := r.gate()
-		r.start(engine.Config{Lease: shortLease}, on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
-			_ = held.wait(ctx, m)
-			return handlers.Reject(errBoom)
-		})))
+		r.start(engine.Config{Lease: shortLease},
+			on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
+				_ = held.wait(ctx, m)
+				return handlers.Reject(errBoom)
+			})))
 		r.awaitDeliveries(&in, 1)
 
 		require.NoError(r, frozen.Signal(syscall.SIGCONT))
@@ -144,7 +147,8 @@ func TestNodeCutOffInsideATransactionLeavesNoLocks(t *testing.T) {
 		)
 		proxy := r.Proxy(r.T)
 		proxy.Rule(func(packet []byte, earlier [][]byte) testdb.Fate {
-			if cutOff.Load() || in.len() > 0 && testdb.IsCommit(packet) && mentions(earlier, "INSERT INTO ack_history") {
+			if cutOff.Load() || in.len() > 0 && testdb.IsCommit(packet) &&
+				mentions(earlier, "INSERT INTO ack_history") {
 				cutOff.Store(true)
 				return testdb.Swallow
 			}
@@ -170,14 +174,15 @@ func TestOutageIsReportedAndWorkResumes(t *testing.T) {
 		)
 		held := r.gate()
 		proxy := r.Proxy(r.T)
-		n := r.nodeOn(proxy.Open(r.T), engine.Config{Lease: shortLease}, on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
-			if m.UID == "finishes" || cancelled.Load() {
-				return held.wait(ctx, m)
-			}
-			<-ctx.Done()
-			cancelled.Store(true)
-			return ctx.Err()
-		}))).start()
+		n := r.nodeOn(proxy.Open(r.T), engine.Config{Lease: shortLease}, on("points",
+			in.then(func(ctx context.Context, m *handlers.Message) error {
+				if m.UID == "finishes" || cancelled.Load() {
+					return held.wait(ctx, m)
+				}
+				<-ctx.Done()
+				cancelled.Store(true)
+				return ctx.Err()
+			}))).start()
 		r.publish(OrderPaid{}, engine.WithUID("finishes"))
 		r.publish(OrderPaid{}, engine.WithUID("is cancelled"))
 		r.awaitDeliveries(&in, 2)
@@ -223,7 +228,8 @@ func TestSuspectThatHangsHoldsUpNoOther(t *testing.T) {
 		r.publishMany([]handlers.Payload{Receipt{}, Receipt{}})
 		r.exec("UPDATE ack_message SET crashes = CASE WHEN table_name = 'receipt' THEN 2 ELSE 3 END")
 		var hung, in inbox
-		r.start(engine.Config{}, on("points", hung.then(r.gate().wait)), handlers.Raw("mail", "receipt", in.then(r.gate().wait)))
+		r.start(engine.Config{}, on("points", hung.then(r.gate().wait)),
+			handlers.Raw("mail", "receipt", in.then(r.gate().wait)))
 		r.awaitDeliveries(&hung, 1)
 		r.awaitDeliveries(&in, 2)
 	})
@@ -237,9 +243,10 @@ func TestLeaseSurvivesLosingItsConnectionToAnExhaustedPool(t *testing.T) {
 		require.NoError(r, err)
 		pool.SetMaxOpenConns(5)
 		var in inbox
-		n := r.nodeOn(db, engine.Config{Lease: shortLease}, on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
-			return db.Connection(func(*gorm.DB) error { return r.gate().wait(ctx, m) })
-		}))).start()
+		n := r.nodeOn(db, engine.Config{Lease: shortLease}, on("points",
+			in.then(func(ctx context.Context, m *handlers.Message) error {
+				return db.Connection(func(*gorm.DB) error { return r.gate().wait(ctx, m) })
+			}))).start()
 		r.publishMany(orders(10))
 		r.awaitDeliveries(&in, 10)
 
@@ -271,11 +278,13 @@ func TestNodeWithAFastClockStealsNoLease(t *testing.T) {
 		synctest.Test(r.T, func(t *testing.T) {
 			time.Sleep(time.Until(ahead))
 			fast := &rig{T: t, DB: r.DB, sql: r.Open(t)}
-			n := fast.start(engine.Config{Lease: time.Minute, PollInterval: time.Second}, on("points", in.then(succeed)))
+			n := fast.start(engine.Config{Lease: time.Minute, PollInterval: time.Second},
+				on("points", in.then(succeed)))
 			time.Sleep(time.Minute)
 			n.stop()
 			require.Len(t, n.alertsOf(engine.AlertNodeLost), 1)
-			require.Contains(t, n.alertsOf(engine.AlertNodeLost)[0].Text, `"dead"`, "it does take over a lease that has run out")
+			require.Contains(t, n.alertsOf(engine.AlertNodeLost)[0].Text, `"dead"`,
+				"it does take over a lease that has run out")
 		})
 		require.Equal(r, []int{1, 2}, []int{in.len(), r.count("ack_message WHERE crashes = 0")})
 	}, servers.Kinds...) // SQLite's clock is the host's

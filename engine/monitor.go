@@ -73,7 +73,8 @@ func deafHandlers(survey report.Survey) (problems []Alert) {
 			return h.TableName == b.TableName && survey.Queues.Current(h.Queue) == b.Queue
 		}
 		if slices.ContainsFunc(survey.Nodes, handles) && !slices.ContainsFunc(survey.Streams, drains) {
-			text := fmt.Sprintf("the handler of queue %q gets no %q messages, since it is retired", b.Queue, b.TableName)
+			text := fmt.Sprintf("the handler of queue %q gets no %q messages, since it is retired",
+				b.Queue, b.TableName)
 			problems = append(problems, Alert{Kind: AlertRetired, Queue: b.Queue, TableName: b.TableName, Text: text})
 		}
 	}

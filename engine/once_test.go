@@ -91,7 +91,10 @@ func TestRandomOutcomesOnThreeNodes(t *testing.T) {
 			}
 			return scripts[name].steps[step]
 		}
-		cfg := engine.Config{Lanes: []engine.Lane{{Name: "bulk"}}, Retry: engine.Retry{Attempts: scriptAttempts, Backoff: time.Millisecond}}
+		cfg := engine.Config{
+			Lanes: []engine.Lane{{Name: "bulk"}},
+			Retry: engine.Retry{Attempts: scriptAttempts, Backoff: time.Millisecond},
+		}
 		var nodes []*node
 		for i := range queues { // each node lacks one queue
 			nodes = append(nodes, r.start(cfg, on(queues[i], follow), on(queues[(i+1)%3], follow)))
@@ -107,7 +110,8 @@ func TestRandomOutcomesOnThreeNodes(t *testing.T) {
 			n.start()
 			// One statement sees one moment. An unrouted row stands for all three queues.
 			require.Equal(r, published, r.count(`(SELECT uid FROM (
-				SELECT uid, CASE WHEN queue = '' THEN 3 ELSE 1 END AS n FROM ack_message UNION ALL SELECT uid, 1 FROM ack_history) u
+				SELECT uid, CASE WHEN queue = '' THEN 3 ELSE 1 END AS n FROM ack_message UNION ALL SELECT uid, 1
+				FROM ack_history) u
 				GROUP BY uid HAVING SUM(n) = 3) whole`))
 		}
 
@@ -118,7 +122,8 @@ func TestRandomOutcomesOnThreeNodes(t *testing.T) {
 		for _, got := range r.rows("ack_history") {
 			name := got.Queue + got.UID
 			want := scripts[name]
-			require.Equal(r, []any{want.outcome, want.attempts, len(want.steps)}, []any{got.Outcome, got.Attempts, runs[name]}, name)
+			require.Equal(r, []any{want.outcome, want.attempts, len(want.steps)},
+				[]any{got.Outcome, got.Attempts, runs[name]}, name)
 		}
 	})
 }
@@ -128,7 +133,8 @@ func TestLostCommitRepliesChangeNothing(t *testing.T) {
 		const messages = 60
 		var in inbox
 		proxy := r.Proxy(r.T)
-		n := r.nodeOn(proxy.Open(r.T), engine.Config{Workers: 8}, on("points", in.then(succeed)), on("sms", in.then(failOnce))).start()
+		n := r.nodeOn(proxy.Open(r.T), engine.Config{Workers: 8}, on("points", in.then(succeed)),
+			on("sms", in.then(failOnce))).start()
 		commits := 0
 		proxy.Rule(func(packet []byte, earlier [][]byte) testdb.Fate {
 			if !testdb.IsCommit(packet) || len(earlier) < 6 { // leave reads and heartbeats alone

@@ -4,11 +4,9 @@ import (
 	"maps"
 	"time"
 
-	"github.com/acktable/acktable/tables/move"
-
-	"github.com/acktable/acktable/tables/sqldb"
-
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // Option sets something on a message that is being published.

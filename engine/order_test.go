@@ -88,7 +88,8 @@ func TestOrderHoldsAcrossRoutingKeysLanesAndFanOut(t *testing.T) {
 		var payloads []handlers.Payload
 		for i := range 8 {
 			for key := range 30 {
-				opts := [][]engine.Option{nil, {engine.WithPriority(5)}, {engine.WithLane("slow")}, {engine.WithDueAt(time.Unix(1, 0))}}[(i+key)%4]
+				opts := [][]engine.Option{nil, {engine.WithPriority(5)}, {engine.WithLane("slow")}, {engine.WithDueAt(
+					time.Unix(1, 0))}}[(i+key)%4]
 				payloads = append(payloads, step([]string{"a", "b", "c"}[(i+key)%3], fmt.Sprint("k", key), i, opts...))
 			}
 		}
@@ -154,7 +155,9 @@ func TestDeadLetterHoldsItsKeyOnly(t *testing.T) {
 		cfg.Queues["lenient"] = engine.Queue{Order: engine.ByKeyCarryOn}
 		r.start(cfg, on("points", in.then(fn)), on("lenient", fn))
 		for i := range 3 {
-			r.publishMany([]handlers.Payload{step("orderPaid", "replayed", i), step("orderPaid", "discarded", i), step("orderPaid", "fine", i)})
+			r.publishMany([]handlers.Payload{
+				step("orderPaid", "replayed", i), step("orderPaid", "discarded", i), step("orderPaid", "fine", i),
+			})
 		}
 		r.awaitCount(9, "ack_history WHERE queue = 'lenient'")
 		r.awaitCount(5, "ack_history WHERE queue = 'points'")
@@ -163,7 +166,9 @@ func TestDeadLetterHoldsItsKeyOnly(t *testing.T) {
 		blocked, err := r.pub.BlockedKeys(r.Context())
 		require.NoError(r, err)
 		require.Len(r, blocked, 2)
-		require.Equal(r, []any{"points", "discarded", 2, true}, []any{blocked[0].Queue, blocked[0].Key, blocked[0].Waiting, blocked[0].DeadLetter > 0})
+		require.Equal(r, []any{"points", "discarded", 2, true}, []any{
+			blocked[0].Queue, blocked[0].Key, blocked[0].Waiting, blocked[0].DeadLetter > 0,
+		})
 
 		fixed.Store(true)
 		_, err = r.pub.Replay(r.Context(), engine.Filter{Queue: "points", Key: "replayed"})
@@ -230,12 +235,13 @@ func TestOrderCanBeginAndEndWithABacklog(t *testing.T) {
 		}
 		var in inbox
 		g := r.gate()
-		n := r.start(ordered("points"), on("points", in.then(r.lines().then(func(_ context.Context, m *handlers.Message) error {
-			if string(m.Body) == "3" {
-				return handlers.Reject(errBoom)
-			}
-			return nil
-		}))))
+		n := r.start(ordered("points"),
+			on("points", in.then(r.lines().then(func(_ context.Context, m *handlers.Message) error {
+				if string(m.Body) == "3" {
+					return handlers.Reject(errBoom)
+				}
+				return nil
+			}))))
 		r.awaitCount(1, "ack_history WHERE outcome = 'dead'")
 		n.stop()
 		r.start(engine.Config{}, on("points", succeed)).stop()
@@ -252,18 +258,20 @@ func TestOrderedBatchesInSharedTransactions(t *testing.T) {
 		r.openLedger()
 		var payloads []handlers.Payload
 		for i := range 200 {
-			payloads = append(payloads, engine.Envelope(OrderPaid{fmt.Sprint(i % 20), int64(i / 20)}, engine.WithKey(fmt.Sprint(i%20))))
+			payloads = append(payloads,
+				engine.Envelope(OrderPaid{fmt.Sprint(i % 20), int64(i / 20)}, engine.WithKey(fmt.Sprint(i%20))))
 		}
 		r.publishMany(payloads)
-		r.start(ordered("points"), handlers.BatchTx("points", 10, 5*time.Millisecond, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
-			for _, o := range all {
-				var before int64
-				assert.NoError(r, tx.Table("ledger").Where("order_no = ?", o.OrderNo).Count(&before).Error)
-				body, _ := json.Marshal(o)
-				assert.Equal(r, o.Cents, before, string(body))
-			}
-			return creditAll(ctx, tx, all)
-		}))
+		r.start(ordered("points"), handlers.BatchTx("points",
+			10, 5*time.Millisecond, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
+				for _, o := range all {
+					var before int64
+					assert.NoError(r, tx.Table("ledger").Where("order_no = ?", o.OrderNo).Count(&before).Error)
+					body, _ := json.Marshal(o)
+					assert.Equal(r, o.Cents, before, string(body))
+				}
+				return creditAll(ctx, tx, all)
+			}))
 		r.awaitDone(200)
 	})
 }
@@ -274,7 +282,8 @@ func TestPriorityPassesOtherKeysButNotItsOwn(t *testing.T) {
 		for i := range 500 {
 			payloads = append(payloads, step("orderPaid", fmt.Sprint(i), 0))
 		}
-		urgent := r.publishMany(append(payloads, step("orderPaid", "free", 0, engine.WithPriority(9)), step("orderPaid", "400", 1, engine.WithPriority(9))))[500]
+		urgent := r.publishMany(append(payloads, step("orderPaid", "free", 0, engine.WithPriority(9)),
+			step("orderPaid", "400", 1, engine.WithPriority(9))))[500]
 		var in inbox
 		cfg := ordered("points")
 		cfg.Workers = 1
@@ -303,12 +312,13 @@ func TestMessageThatRunsWhenOrderBeginsKeepsItsPlace(t *testing.T) {
 		var in inbox
 		g := r.gate()
 		r.publish(step("orderPaid", "k", 0))
-		r.start(engine.Config{}, on("points", in.then(r.lines().then(func(ctx context.Context, m *handlers.Message) error {
-			if m.Attempt == 1 && string(m.Body) == "0" {
-				return errors.Join(g.wait(ctx, m), errBoom)
-			}
-			return nil
-		}))))
+		r.start(engine.Config{},
+			on("points", in.then(r.lines().then(func(ctx context.Context, m *handlers.Message) error {
+				if m.Attempt == 1 && string(m.Body) == "0" {
+					return errors.Join(g.wait(ctx, m), errBoom)
+				}
+				return nil
+			}))))
 		r.awaitDeliveries(&in, 1)
 		r.start(engine.Config{PublishOnly: true, Queues: ordered("points").Queues}, on("points", succeed))
 		r.publish(step("orderPaid", "k", 1))
@@ -324,7 +334,9 @@ func TestNodeThatIsStillLearningOfOrderKeepsIt(t *testing.T) {
 		n := r.start(engine.Config{}, on("sms", succeed))
 		r.finished(r.publish(step("orderPaid", "k", 0)))
 		// It knows that the stream of priority 0 is ordered, and meets the other for the first time.
-		_, err := n.PublishMany(r.Context(), []handlers.Payload{step("orderPaid", "k", 1, engine.WithPriority(5)), step("orderPaid", "k", 2)})
+		_, err := n.PublishMany(r.Context(), []handlers.Payload{
+			step("orderPaid", "k", 1, engine.WithPriority(5)), step("orderPaid", "k", 2),
+		})
 		require.NoError(r, err)
 		r.awaitDone(3)
 		r.start(engine.Config{}, on("points", r.lines().then(succeed)))
@@ -335,13 +347,16 @@ func TestNodeThatIsStillLearningOfOrderKeepsIt(t *testing.T) {
 func TestTransactionsThatCommitDuringAPollKeepTheirOrder(t *testing.T) {
 	each(t, func(r *rig) {
 		fn := r.lines().then(succeed)
-		r.start(ordered("sync"), handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn), handlers.Raw("sync", "c", fn))
+		r.start(ordered("sync"), handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn),
+			handlers.Raw("sync", "c", fn))
 		var publishers sync.WaitGroup
 		for p := range 4 {
 			publishers.Go(func() {
 				for i := range 60 {
 					key := fmt.Sprint(p, "-", i)
-					_, err := r.pub.PublishMany(r.Context(), []handlers.Payload{step("a", key, 0), step("b", key, 1), step("c", key, 2)})
+					_, err := r.pub.PublishMany(r.Context(), []handlers.Payload{
+						step("a", key, 0), step("b", key, 1), step("c", key, 2),
+					})
 					assert.NoError(r, err)
 					time.Sleep(3 * time.Millisecond)
 				}

@@ -22,7 +22,9 @@ import (
 func TestFailuresClimbTheTiersToADeadLetter(t *testing.T) {
 	each(t, func(r *rig) {
 		var in inbox
-		n := r.start(engine.Config{Queues: map[string]engine.Queue{"points": {Retry: engine.Retry{Attempts: 4, Backoff: time.Millisecond}}}},
+		n := r.start(engine.Config{
+			Queues: map[string]engine.Queue{"points": {Retry: engine.Retry{Attempts: 4, Backoff: time.Millisecond}}},
+		},
 			on("points", in.then(returning(errors.New("余额不足")))))
 		uid := r.publish(OrderPaid{"A<1>", 995}, engine.WithRemark("备注"))
 
@@ -56,7 +58,8 @@ func TestHandlerSteersTheDelay(t *testing.T) {
 		}
 		for name, c := range cases {
 			for range 10 {
-				r.exec(`INSERT INTO ack_message (table_name, msg, ack, attempts) VALUES ('orderPaid', ?, ?, ?)`, name, c.ack, c.attempts)
+				r.exec(`INSERT INTO ack_message (table_name, msg, ack, attempts) VALUES ('orderPaid', ?, ?, ?)`,
+					name, c.ack, c.attempts)
 			}
 		}
 		start := time.Now()
@@ -82,7 +85,9 @@ func TestHandlerSteersTheDelay(t *testing.T) {
 func TestTwentiethFailureIsTheLast(t *testing.T) {
 	each(t, func(r *rig) {
 		r.start(engine.Config{}, on("points", returning(errBoom)))
-		r.exec(`INSERT INTO ack_message (uid, table_name, msg, ack, attempts) VALUES ('a', 'orderPaid', '', 18, 18), ('b', 'orderPaid', '', 19, 19)`)
+		r.exec(
+			`INSERT INTO ack_message (uid, table_name, msg, ack, attempts)
+			VALUES ('a', 'orderPaid', '', 18, 18), ('b', 'orderPaid', '', 19, 19)`)
 		require.Equal(r, "a", r.awaitRow("ack_message WHERE attempts = 19 AND queue = 'points'").UID)
 		require.Equal(r, "b", r.awaitRow("ack_history WHERE outcome = 'dead' AND attempts = 20").UID)
 	})
@@ -113,7 +118,10 @@ func TestAnyFailureIsRecorded(t *testing.T) {
 
 func TestUndecodableBodyWaitsForTheNextDeploy(t *testing.T) {
 	each(t, func(r *rig) {
-		bad := map[string]string{`{"OrderNo":`: "unexpected EOF", `{"Cents":"995"}`: "cannot unmarshal string", ``: "empty", `{"id":1}`: "shares no field"}
+		bad := map[string]string{
+			`{"OrderNo":`: "unexpected EOF", `{"Cents":"995"}`: "cannot unmarshal string", ``: "empty",
+			`{"id":1}`: "shares no field",
+		}
 		for body := range bad {
 			r.publish(engine.Raw("orderPaid", body))
 		}
@@ -136,7 +144,8 @@ func TestUndecodableBodyWaitsForTheNextDeploy(t *testing.T) {
 func TestExpiredMessageDoesNotRun(t *testing.T) {
 	each(t, func(r *rig) {
 		var in inbox
-		expired := r.publish(OrderPaid{}, engine.WithExpiry(time.Millisecond), engine.WithDueAt(time.Now().Add(100*time.Millisecond)))
+		expired := r.publish(OrderPaid{}, engine.WithExpiry(time.Millisecond),
+			engine.WithDueAt(time.Now().Add(100*time.Millisecond)))
 		fresh := r.publish(OrderPaid{}, engine.WithExpiry(time.Hour))
 		r.start(engine.Config{}, on("points", in.then(succeed)), on("sms", in.then(succeed)))
 		r.awaitCount(2, "ack_history WHERE uid = ? AND outcome = 'expired' AND attempts = 0", expired)
@@ -185,11 +194,13 @@ func TestAutoAckRunsAtMostOnce(t *testing.T) {
 	each(t, func(r *rig) {
 		var in inbox
 		fail := in.then(func(_ context.Context, m *handlers.Message) error {
-			assert.Equal(r, 1, r.count("ack_history WHERE uid = ? AND queue = ?", m.UID, m.Queue), "acked before it runs")
+			assert.Equal(r, 1, r.count("ack_history WHERE uid = ? AND queue = ?", m.UID, m.Queue),
+				"acked before it runs")
 			return errBoom
 		})
 		n := r.start(engine.Config{Queues: map[string]engine.Queue{"sms": {AckMode: engine.AutoAck}}},
-			handlers.AutoAck(on("points", fail)), on("sms", fail), handlers.AutoAck(handlers.AutoAck(on("twice", fail))),
+			handlers.AutoAck(on("points", fail)), on("sms",
+				fail), handlers.AutoAck(handlers.AutoAck(on("twice", fail))),
 			handlers.AutoAck(handlers.Batch("batch", 1, time.Second, func(ctx context.Context, _ []OrderPaid) error {
 				return fail(ctx, handlers.MessagesFrom(ctx)[0])
 			})))
@@ -231,7 +242,9 @@ func TestMiddlewareSeesWhatAManualHandlerDecided(t *testing.T) {
 			}
 		}}},
 			handlers.ManualAck(on("acks", func(_ context.Context, m *handlers.Message) error { return m.Ack() })),
-			handlers.ManualAck(on("nacks", func(_ context.Context, m *handlers.Message) error { return m.Nack(errNo) })),
+			handlers.ManualAck(on("nacks", func(_ context.Context, m *handlers.Message) error {
+				return m.Nack(errNo)
+			})),
 			handlers.ManualAck(on("forgets", succeed)))
 		r.publish(OrderPaid{})
 		require.Equal(r, 3, must(n.RunDue(r.Context())))
@@ -263,7 +276,8 @@ func TestResultsInOneCommitKeepTheirOwnTextAndDelay(t *testing.T) {
 		}
 		r.publishMany(payloads)
 		r.start(engine.Config{},
-			handlers.Batch("rejects", count, time.Second, judge(func(n int) error { return handlers.Reject(errors.New(text(n))) })),
+			handlers.Batch("rejects",
+				count, time.Second, judge(func(n int) error { return handlers.Reject(errors.New(text(n))) })),
 			handlers.Batch("retries", count, time.Second, judge(func(n int) error {
 				return handlers.RetryAfter(time.Duration(n+1)*time.Hour, errors.New(text(n)))
 			})))

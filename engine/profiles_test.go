@@ -34,17 +34,24 @@ type profile struct {
 
 var profiles = map[string]profile{
 	"legacy": {
-		mysql: "charset=latin1&parseTime=false&time_zone='%2B08:00'&sql_mode=''&auto_increment_increment=7", prepare: true,
-		postgres: "timezone=Asia/Shanghai&plan_cache_mode=force_generic_plan&standard_conforming_strings=off", sqlite: "_txlock=immediate",
+		mysql:    "charset=latin1&parseTime=false&time_zone='%2B08:00'&sql_mode=''&auto_increment_increment=7",
+		prepare:  true,
+		postgres: "timezone=Asia/Shanghai&plan_cache_mode=force_generic_plan&standard_conforming_strings=off",
+		sqlite:   "_txlock=immediate",
 		database: "CHARACTER SET latin1 COLLATE latin1_swedish_ci",
 	},
 	"strict": {
-		mysql:   "charset=utf8&loc=America/Los_Angeles&clientFoundRows=true&sql_mode='ANSI,NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY'",
+		mysql: "charset=utf8&loc=America/Los_Angeles&clientFoundRows=true" +
+			"&sql_mode='ANSI,NO_BACKSLASH_ESCAPES,ONLY_FULL_GROUP_BY'",
 		mariadb: "innodb_snapshot_isolation=ON", postgres: "default_transaction_isolation=serializable",
-		sqlite: "_pragma=foreign_keys(1)&_pragma=synchronous(normal)", database: "CHARACTER SET utf8mb3 COLLATE utf8mb3_general_ci",
+		sqlite:   "_pragma=foreign_keys(1)&_pragma=synchronous(normal)",
+		database: "CHARACTER SET utf8mb3 COLLATE utf8mb3_general_ci",
 	},
-	"manual":  {mysql: "charset=gbk&autocommit=0", postgres: "default_query_exec_mode=exec", prepare: true},
-	"careful": {mysql: "interpolateParams=true&multiStatements=true&sql_safe_updates=1", postgres: "default_query_exec_mode=simple_protocol"},
+	"manual": {mysql: "charset=gbk&autocommit=0", postgres: "default_query_exec_mode=exec", prepare: true},
+	"careful": {
+		mysql:    "interpolateParams=true&multiStatements=true&sql_safe_updates=1",
+		postgres: "default_query_exec_mode=simple_protocol",
+	},
 	"grants":  {grants: true},
 	"replica": {replica: true},
 	"split":   {split: true},
@@ -62,7 +69,8 @@ func (r *rig) hostPool() *gorm.DB {
 
 func (r *rig) openAs(p profile, gormLog *logBuffer) *gorm.DB {
 	db := r.With(r.T, map[servers.Kind]string{
-		servers.MySQL: p.mysql, servers.MariaDB: p.mysql + "&" + p.mariadb, servers.Postgres: p.postgres, testdb.SQLite: p.sqlite,
+		servers.MySQL: p.mysql, servers.MariaDB: p.mysql + "&" + p.mariadb, servers.Postgres: p.postgres,
+		testdb.SQLite: p.sqlite,
 	}[r.Kind])
 	if p.grants && r.Kind != testdb.SQLite {
 		db = r.leastPrivileged()
@@ -96,7 +104,8 @@ func (r *rig) openAs(p profile, gormLog *logBuffer) *gorm.DB {
 	})
 	replica.Rule(func([]byte, [][]byte) testdb.Fate { return testdb.Cut })
 	replica.CutAll()
-	require.Error(r, pool.Session(&gorm.Session{Logger: logger.Discard}).Raw("SELECT 1 FROM ack_lane").Scan(new(int)).Error, "reads go to the replica")
+	require.Error(r, pool.Session(&gorm.Session{Logger: logger.Discard}).Raw("SELECT 1 FROM ack_lane").Scan(new(int)).
+		Error, "reads go to the replica")
 	return pool
 }
 

@@ -65,7 +65,8 @@ func TestOrderAndLimitsSurviveFailuresAndKills(t *testing.T) {
 	each(t, func(r *rig) {
 		dice := rand.New(rand.NewPCG(1, uint64(len(r.Kind))))
 		spec := childSpec{Lease: shortLease, Trace: map[string]engine.Queue{
-			"sync": {Order: engine.ByKey}, "capped": {Order: engine.ByKey, Concurrency: concurrency}, "paced": {Rate: engine.Rate{Count: rate}},
+			"sync": {Order: engine.ByKey}, "capped": {Order: engine.ByKey, Concurrency: concurrency},
+			"paced": {Rate: engine.Rate{Count: rate}},
 		}}
 		var (
 			children [3]*child
@@ -85,7 +86,8 @@ func TestOrderAndLimitsSurviveFailuresAndKills(t *testing.T) {
 			if dice.IntN(2) == 0 {
 				r.publish(step(tableName, strconv.Itoa(key), steps[key], engine.WithPriority(dice.IntN(2))))
 			} else {
-				r.exec("INSERT INTO ack_message (table_name, biz_key, msg) VALUES (?, ?, ?)", tableName, strconv.Itoa(key), strconv.Itoa(steps[key]))
+				r.exec("INSERT INTO ack_message (table_name, biz_key, msg) VALUES (?, ?, ?)",
+					tableName, strconv.Itoa(key), strconv.Itoa(steps[key]))
 			}
 			steps[key]++
 			if time.Sleep(5 * time.Millisecond); i%(messages/kills) == messages/kills/2 {
@@ -111,7 +113,9 @@ func TestOrderAndLimitsSurviveFailuresAndKills(t *testing.T) {
 			require.True(r, s.step == before.step || seen && s.step == before.step+1, "%v follows %v", s, before)
 			last[[2]string{s.queue, s.key}] = s
 			if s.queue == "capped" {
-				running := slices.DeleteFunc(slices.Clone(spans[:i]), func(o span) bool { return o.queue != s.queue || o.to <= s.from })
+				running := slices.DeleteFunc(slices.Clone(spans[:i]), func(o span) bool {
+					return o.queue != s.queue || o.to <= s.from
+				})
 				require.Less(r, len(running), concurrency)
 			}
 		}

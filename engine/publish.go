@@ -51,7 +51,8 @@ func (e *Engine) handlerTx(ctx context.Context) (*gorm.DB, error) {
 	case ours:
 		return e.store.Wrap(ctx, tx), nil
 	case tx != nil || work.WithinTransaction():
-		return nil, fault.NotInTransaction.Errorf("this would commit outside the handler's transaction; call PublishTx, or pass the handler's context to its own engine")
+		return nil, fault.NotInTransaction.Errorf("this would commit outside the handler's transaction; " +
+			"call PublishTx, or pass the handler's context to its own engine")
 	}
 	return nil, nil
 }
@@ -65,7 +66,9 @@ func (e *Engine) PublishTx(ctx context.Context, tx *gorm.DB, payload handlers.Pa
 
 // PublishManyTx is PublishTx for many messages. Bad input stores none of them; after
 // an error from the database, roll tx back.
-func (e *Engine) PublishManyTx(ctx context.Context, tx *gorm.DB, payloads []handlers.Payload, opts ...Option) ([]string, error) {
+func (e *Engine) PublishManyTx(
+	ctx context.Context, tx *gorm.DB, payloads []handlers.Payload, opts ...Option,
+) ([]string, error) {
 	conn, err := e.enter(ctx, tx)
 	if err != nil {
 		return uids(nil, err)
@@ -85,14 +88,17 @@ func (e *Engine) PublishManyTx(ctx context.Context, tx *gorm.DB, payloads []hand
 }
 
 // draft checks and encodes payloads. tx is the caller's transaction, or nil.
-func (e *Engine) draft(ctx context.Context, tx sqldb.Executor, payloads []handlers.Payload, opts []Option) ([]*draft, error) {
+func (e *Engine) draft(
+	ctx context.Context, tx sqldb.Executor, payloads []handlers.Payload, opts []Option,
+) ([]*draft, error) {
 	if tx == nil {
 		if err := e.prepare(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if len(payloads) > 1 && newDraft(opts).unique {
-		return nil, fault.Invalid.Errorf("WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
+		return nil, fault.Invalid.Errorf(
+			"WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
 	}
 	drafts := make([]*draft, len(payloads))
 	for i, payload := range payloads {

@@ -71,7 +71,8 @@ func TestRenameRefusals(t *testing.T) {
 		require.NoError(r, r.pub.RenameQueue(ctx, "points", "rewards"))
 		require.NoError(r, r.pub.RenameQueue(ctx, "points", "rewards"))
 		require.ErrorContains(r, r.pub.RenameQueue(ctx, "points", "x"), `already been renamed to "rewards"`)
-		require.ErrorContains(r, r.node(engine.Config{}, on("points", succeed), on("rewards", succeed)).Start(ctx), "one queue since a rename")
+		require.ErrorContains(r, r.node(engine.Config{}, on("points", succeed), on("rewards", succeed)).Start(ctx),
+			"one queue since a rename")
 		require.NoError(r, r.pub.RenameQueue(ctx, "rewards", "points"))
 		require.Equal(r, "points", r.stats().Queues[0].Name)
 	})
@@ -80,7 +81,10 @@ func TestRenameRefusals(t *testing.T) {
 func TestRetiringDrainsOrDiscards(t *testing.T) {
 	each(t, func(r *rig) {
 		ctx := r.Context()
-		all := []handlers.Handler{on("drained", succeed), handlers.Raw("drained", "receipt", succeed), on("discarded", succeed), on("kept", succeed)}
+		all := []handlers.Handler{
+			on("drained", succeed), handlers.Raw("drained", "receipt", succeed), on("discarded", succeed),
+			on("kept", succeed),
+		}
 		cfg := ordered("drained")
 		cfg.PublishOnly = true
 		r.start(cfg, all...)
@@ -158,7 +162,9 @@ func TestRetiringOneRoutingKeyKeepsOrderAndDelays(t *testing.T) {
 		fn := r.lines().then(succeed)
 		all := []handlers.Handler{handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn)}
 		r.start(engine.Config{PublishOnly: true, Queues: ordered("sync").Queues}, all...)
-		r.publishMany([]handlers.Payload{step("b", "k", 2, engine.WithDelay(time.Hour)), step("a", "k", 0), step("b", "k", 1)})
+		r.publishMany([]handlers.Payload{
+			step("b", "k", 2, engine.WithDelay(time.Hour)), step("a", "k", 0), step("b", "k", 1),
+		})
 		_, err := r.pub.RetireQueue(r.Context(), engine.Retirement{Queue: "sync", TableName: "b"})
 		require.NoError(r, err)
 		hurried, err := r.pub.RetryNow(r.Context(), engine.Filter{All: true})

@@ -69,7 +69,8 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)
 		}
 		for _, former := range c.Queues.Names(name) { // under which older runs travel
-			if handlers := queues[i].Handlers; queues[i].Workflow && handlers[former] == nil && handlers[d.Name] != nil {
+			handlers := queues[i].Handlers
+			if queues[i].Workflow && handlers[former] == nil && handlers[d.Name] != nil {
 				handlers[former] = handlers[d.Name]
 			}
 		}

@@ -88,7 +88,8 @@ func TestEditInAnOpenTransactionHoldsUpNothingAndIsRun(t *testing.T) {
 		for _, level := range []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead} {
 			e := &edits{r: r}
 			e.publish()
-			before, after := r.sql.Begin(&sql.TxOptions{Isolation: level}), r.sql.Begin(&sql.TxOptions{Isolation: level})
+			before, after := r.sql.Begin(&sql.TxOptions{Isolation: level}), r.sql.Begin(
+				&sql.TxOptions{Isolation: level})
 			require.NoError(r, after.Table("ack_message").Count(new(int64)).Error) // which takes its snapshot
 			e.publishIn(before)
 			n := r.start(engine.Config{}, e.on("search", succeed))
@@ -107,7 +108,8 @@ func TestEditInAnOpenTransactionHoldsUpNothingAndIsRun(t *testing.T) {
 func TestEditWhileAQueueRetriesReachesEveryQueueAtOnce(t *testing.T) {
 	each(t, func(r *rig) {
 		e := &edits{r: r}
-		r.start(engine.Config{}, e.on("search", succeed), e.on("cache", returning(handlers.RetryAfter(time.Hour, errBoom))))
+		r.start(engine.Config{}, e.on("search", succeed),
+			e.on("cache", returning(handlers.RetryAfter(time.Hour, errBoom))))
 		e.publish()
 		r.awaitCount(1, "ack_message WHERE waits_for = 'retry'")
 		e.publish()
@@ -134,7 +136,8 @@ func TestWaitingRepeatsCollapseIntoTheLastBody(t *testing.T) {
 					}
 					require.NoError(r, tx.Commit().Error)
 					n.runAllDue()
-					require.Equal(r, fmt.Sprint(40*(round+1)), r.awaitRow("ack_message").Msg, "what waits for the paused queue")
+					require.Equal(r, fmt.Sprint(40*(round+1)), r.awaitRow("ack_message").Msg,
+						"what waits for the paused queue")
 				}
 				require.NoError(r, r.pub.ResumeQueue(r.Context(), "cache"))
 				n.runAllDue()
@@ -175,12 +178,13 @@ func TestPublishGivesItsBodyToTheRepeatThatWaits(t *testing.T) {
 func TestHandlerPublishesItsOwnSuccessor(t *testing.T) {
 	each(t, func(r *rig) {
 		var n *node
-		n = r.node(engine.Config{}, handlers.Tx("pages", func(ctx context.Context, _ *gorm.DB, o OrderPaid) (err error) {
-			if o.Cents < 5 {
-				_, err = n.Publish(ctx, OrderPaid{"A1", o.Cents + 1}, engine.WithUnique("A1", 0))
-			}
-			return err
-		}))
+		n = r.node(engine.Config{},
+			handlers.Tx("pages", func(ctx context.Context, _ *gorm.DB, o OrderPaid) (err error) {
+				if o.Cents < 5 {
+					_, err = n.Publish(ctx, OrderPaid{"A1", o.Cents + 1}, engine.WithUnique("A1", 0))
+				}
+				return err
+			}))
 		n.start()
 		r.publish(OrderPaid{"A1", 1}, engine.WithUnique("A1", 0))
 		r.awaitDone(5)
@@ -227,7 +231,8 @@ func TestCancelEndsAWindow(t *testing.T) {
 
 		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
 			must(r.pub.CancelTx(r.Context(), tx, engine.Filter{Key: "k"}))
-			_, err := r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithUnique("A1", time.Hour), engine.ReportRepeat(&repeat))
+			_, err := r.pub.PublishTx(r.Context(), tx, OrderPaid{}, engine.WithUnique("A1", time.Hour),
+				engine.ReportRepeat(&repeat))
 			return err
 		}))
 		require.False(r, repeat)

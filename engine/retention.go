@@ -7,11 +7,9 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/work"
-
-	"github.com/acktable/acktable/tables/report"
-
 	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -54,7 +52,9 @@ func (e *Engine) purges(r *run) (jobs []job) {
 		}
 	}
 	for keep, queues := range byRetention {
-		add("history", keep, func(ctx context.Context) (bool, error) { return admin.PurgeOld(ctx, e.store, queues, keep) })
+		add("history", keep, func(ctx context.Context) (bool, error) {
+			return admin.PurgeOld(ctx, e.store, queues, keep)
+		})
 	}
 	return jobs
 }

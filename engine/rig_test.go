@@ -83,7 +83,8 @@ func newRig(t *testing.T, db testdb.DB) *rig {
 		r.pub = r.node(engine.Config{}).Engine
 	}
 	t.Cleanup(func() {
-		require.Zero(t, r.count(`(SELECT uid FROM (SELECT uid, queue FROM ack_message UNION ALL SELECT uid, queue FROM ack_history) u
+		require.Zero(t, r.count(
+			`(SELECT uid FROM (SELECT uid, queue FROM ack_message UNION ALL SELECT uid, queue FROM ack_history) u
 			GROUP BY uid, queue HAVING COUNT(*) > 1) twice`), "messages that a queue has twice")
 	})
 	return r

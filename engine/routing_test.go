@@ -18,11 +18,14 @@ import (
 func TestPlainInsertIsACompletePublish(t *testing.T) {
 	each(t, func(r *rig) {
 		var got recorder[OrderPaid]
-		r.start(engine.Config{}, on("sms", failOnce), handlers.Func("points", func(_ context.Context, o OrderPaid) error {
-			got.add(o)
-			return nil
-		}))
-		r.exec(`INSERT INTO ack_message (table_name, msg) VALUES ('orderPaid', '{"OrderNo":"A1","Cents":9007199254740993}')`)
+		r.start(engine.Config{}, on("sms", failOnce),
+			handlers.Func("points", func(_ context.Context, o OrderPaid) error {
+				got.add(o)
+				return nil
+			}))
+		r.exec(
+			`INSERT INTO ack_message (table_name, msg)
+			VALUES ('orderPaid', '{"OrderNo":"A1","Cents":9007199254740993}')`)
 		r.awaitDone(2)
 		require.Equal(r, []OrderPaid{{"A1", 9007199254740993}}, got.all())
 
@@ -30,10 +33,13 @@ func TestPlainInsertIsACompletePublish(t *testing.T) {
 		require.Equal(r, rows[0].UID, rows[1].UID)
 		id, err := uuid.Parse(rows[0].UID)
 		require.NoError(r, err)
-		require.Equal(r, []any{uuid.Version(7), uuid.RFC4122, rows[0].UID}, []any{id.Version(), id.Variant(), id.String()})
+		require.Equal(r, []any{uuid.Version(7), uuid.RFC4122, rows[0].UID},
+			[]any{id.Version(), id.Variant(), id.String()})
 		require.WithinDuration(r, time.UnixMicro(rows[0].CreatedAt), time.Unix(id.Time().UnixTime()), time.Second)
 
-		r.exec(`INSERT INTO ack_message (uid, table_name, msg, remark, ack, biz_key) VALUES ('u1', 'orderPaid', '{"Cents":1}', '备注', 1, 'A2')`)
+		r.exec(
+			`INSERT INTO ack_message (uid, table_name, msg, remark, ack, biz_key)
+			VALUES ('u1', 'orderPaid', '{"Cents":1}', '备注', 1, 'A2')`)
 		r.awaitCount(2, "ack_history WHERE uid = 'u1' AND remark = '备注' AND biz_key = 'A2'")
 
 		r.exec(`INSERT INTO ack_message (table_name, msg) SELECT 'other', msg FROM ack_history`)
@@ -84,7 +90,9 @@ func TestKeysCompareByteForByte(t *testing.T) {
 		r.awaitCount(0, "ack_message")
 		for _, key := range keys {
 			for _, f := range []engine.Filter{{Queue: key}, {TableName: key}, {Key: key}, {UID: key}} {
-				page, err := r.pub.Search(r.Context(), engine.Search{State: engine.Dead, Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key})
+				page, err := r.pub.Search(r.Context(), engine.Search{
+					State: engine.Dead, Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key,
+				})
 				letters := page.Messages
 				require.NoError(r, err)
 				require.Len(r, letters, 1)
@@ -130,7 +138,8 @@ func TestHungQueuesHoldUpNoOther(t *testing.T) {
 		var hung inbox
 		held := r.gate()
 		r.start(engine.Config{}, on("points", succeed),
-			handlers.Raw("a", "a", hung.then(held.wait)), handlers.Raw("b", "b", hung.then(held.wait)), on("c", hung.then(held.wait)))
+			handlers.Raw("a", "a", hung.then(held.wait)), handlers.Raw("b", "b", hung.then(held.wait)), on("c",
+				hung.then(held.wait)))
 		for _, key := range []string{"a", "b"} {
 			before := hung.len()
 			payloads := make([]handlers.Payload, 100)
@@ -151,10 +160,11 @@ func TestBacklogHoldsUpNoOtherQueue(t *testing.T) {
 		const backlog = 3000
 		r.publishMany(orders(backlog))
 		r.publishMany(orders(1000), engine.WithDelay(time.Hour))
-		r.start(engine.Config{Workers: 4}, handlers.Raw("refunds", "refund", succeed), on("points", func(context.Context, *handlers.Message) error {
-			time.Sleep(20 * time.Millisecond)
-			return nil
-		}))
+		r.start(engine.Config{Workers: 4}, handlers.Raw("refunds", "refund", succeed),
+			on("points", func(context.Context, *handlers.Message) error {
+				time.Sleep(20 * time.Millisecond)
+				return nil
+			}))
 		r.until("the backlog to move", func() bool { return r.count("ack_history") > 10 })
 		r.finished(r.publish(engine.Raw("refund", "")))
 		require.Less(r, r.count("ack_history"), backlog/2)
@@ -166,12 +176,13 @@ func TestSlowQueueHoardsNothing(t *testing.T) {
 		var first inbox
 		held := r.gate()
 		r.publishMany(orders(500))
-		r.start(engine.Config{Workers: 2}, on("points", first.then(func(ctx context.Context, m *handlers.Message) error {
-			if first.len() > 50 {
-				return held.wait(ctx, m)
-			}
-			return nil
-		})))
+		r.start(engine.Config{Workers: 2},
+			on("points", first.then(func(ctx context.Context, m *handlers.Message) error {
+				if first.len() > 50 {
+					return held.wait(ctx, m)
+				}
+				return nil
+			})))
 		r.awaitDeliveries(&first, 51)
 		r.start(engine.Config{}, on("points", succeed))
 		r.awaitDone(498)

@@ -61,7 +61,8 @@ func TestLatestMissedTickFiresOnce(t *testing.T) {
 		run(n)
 		run(n)
 		got, stats := r.awaitRow("ack_message"), r.stats().Schedules[1]
-		require.Equal(r, []any{"yearly", "yearly", next, next.AddDate(-1, 0, 0)}, []any{got.Table, got.BizKey, stats.Next, stats.Last})
+		require.Equal(r, []any{"yearly", "yearly", next, next.AddDate(-1, 0, 0)},
+			[]any{got.Table, got.BizKey, stats.Next, stats.Last})
 		require.Contains(r, got.Msg, "-01-01T02:30:00+08:00")
 
 		yearly.Cron = "0 0 1 1 *"

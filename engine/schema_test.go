@@ -44,7 +44,9 @@ func TestManyMigrateAtOnce(t *testing.T) {
 			})
 		}
 		group.Wait()
-		require.Equal(t, []int{2, 1, 10}, []int{r.count("ack_migration"), r.count("ack_lane WHERE ack >= 100"), r.count("ack_node")})
+		require.Equal(t, []int{2, 1, 10}, []int{
+			r.count("ack_migration"), r.count("ack_lane WHERE ack >= 100"), r.count("ack_node"),
+		})
 	})
 }
 
@@ -88,7 +90,8 @@ func TestPrefixSeparatesEngines(t *testing.T) {
 
 func TestRunningNeedsNoDDLRights(t *testing.T) {
 	each(t, func(r *rig) {
-		n := r.nodeOn(r.leastPrivileged().Open(r.T), lanes(engine.Lane{Name: "billing"}), on("points", failOnce), on("sms", succeed))
+		n := r.nodeOn(r.leastPrivileged().Open(r.T), lanes(engine.Lane{Name: "billing"}), on("points", failOnce),
+			on("sms", succeed))
 		require.NoError(r, n.Migrate(r.Context()))
 		_, err := n.start().Publish(r.Context(), OrderPaid{})
 		require.NoError(r, err)
@@ -108,7 +111,8 @@ func TestUnfitSettingIsNamed(t *testing.T) {
 			require.ErrorContains(r, start(r.DB, engine.Config{MaxBodyBytes: 16 << 20}), "max_allowed_packet")
 		default:
 			require.ErrorContains(r, start(r.With(r.T, "_pragma=busy_timeout(0)"), engine.Config{}), "busy_timeout")
-			require.ErrorContains(r, r.nodeOn(testdb.DB{URL: ":memory:"}.Open(r.T), engine.Config{}).Migrate(r.Context()), "use a file")
+			require.ErrorContains(r, r.nodeOn(testdb.DB{URL: ":memory:"}.Open(r.T), engine.Config{}).
+				Migrate(r.Context()), "use a file")
 		}
 	}, servers.MySQL, servers.MariaDB, testdb.SQLite)
 }

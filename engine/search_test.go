@@ -66,7 +66,9 @@ func TestSearchShowsEachQueuesState(t *testing.T) {
 		retrying := r.search(engine.Search{UID: first, Queue: "sms"})[0]
 		require.WithinDuration(r, retrying.PublishedAt.Add(time.Hour), retrying.DueAt, patience)
 
-		for want, s := range map[string]engine.Search{"the State is": {State: "stuck"}, "Cursor": {Cursor: "x"}, "no queue": {Queue: "x"}, "Limit": {Limit: -1}} {
+		for want, s := range map[string]engine.Search{
+			"the State is": {State: "stuck"}, "Cursor": {Cursor: "x"}, "no queue": {Queue: "x"}, "Limit": {Limit: -1},
+		} {
 			_, err := r.pub.Search(r.Context(), s)
 			require.ErrorContains(r, err, want)
 		}
@@ -90,7 +92,8 @@ func TestErrorGroupsActivityAndPurge(t *testing.T) {
 		require.Equal(r, 300, r.stats().Lanes[0].Dead)
 		groups, more, err := r.pub.ErrorGroups(r.Context())
 		require.NoError(r, err)
-		require.Equal(r, []any{false, 2, "points", "odd", 200, 100}, []any{more, len(groups), groups[0].Queue, groups[0].Error, groups[0].Count, groups[1].Count})
+		require.Equal(r, []any{false, 2, "points", "odd", 200, 100},
+			[]any{more, len(groups), groups[0].Queue, groups[0].Error, groups[0].Count, groups[1].Count})
 
 		for queue, want := range map[string][3]int{"": {700, 300, 300}, "sms": {500, 0, 0}} {
 			points, err := r.pub.Activity(r.Context(), queue, time.Hour)
@@ -120,7 +123,8 @@ func TestLargeBacklogIsEstimated(t *testing.T) {
 		for i := range 33 {
 			r.exec("INSERT INTO n VALUES (?)", i)
 		}
-		r.exec("INSERT INTO ack_message (uid, table_name, msg, due_at) SELECT CAST(a.i AS CHAR(2)), CASE WHEN c.i < 22 THEN 'big' ELSE 'mid' END, '', 1 FROM n a, n b, n c")
+		r.exec("INSERT INTO ack_message (uid, table_name, msg, due_at) SELECT CAST(a.i AS CHAR(2)), " +
+			"CASE WHEN c.i < 22 THEN 'big' ELSE 'mid' END, '', 1 FROM n a, n b, n c")
 		r.Cleanup(func() { r.exec("DELETE FROM ack_message") }) // whose uids repeat
 		r.publishMany(orders(700))
 		routes := r.stats().Routes
@@ -134,7 +138,9 @@ func TestErrorGroupsIgnoreIdsAndSelectExactly(t *testing.T) {
 	each(t, func(r *rig) {
 		long := strings.Repeat("1 ", 999)
 		want := map[string][]string{
-			"order <*> has no tax number":       {"order A1 has no tax number", "order 0198c5f2-7b1e-7c3a-9d4f-abcdefabcdef has no tax number"},
+			"order <*> has no tax number": {
+				"order A1 has no tax number", "order 0198c5f2-7b1e-7c3a-9d4f-abcdefabcdef has no tax number",
+			},
 			"order of Bob has no tax number":    {"order of Bob has no tax number"},
 			"order <*> <*> has no tax number":   {"order A1 B2 has no tax number", "order 3 4 has no tax number"},
 			"Order <*> has no tax number":       {"Order A1 has no tax number", "Order A2 has no tax number"},

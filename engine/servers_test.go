@@ -81,7 +81,8 @@ func TestBackupLockLeavesNoAbandonedStatements(t *testing.T) {
 		require.NoError(t, r.sql.Connection(func(backup *gorm.DB) error {
 			require.NoError(t, backup.Exec("FLUSH TABLES WITH READ LOCK").Error)
 			var publisher sync.WaitGroup
-			hold, cancel := context.WithTimeout(t.Context(), map[bool]time.Duration{false: 15, true: 120}[*long]*time.Second)
+			hold, cancel := context.WithTimeout(t.Context(),
+				map[bool]time.Duration{false: 15, true: 120}[*long]*time.Second)
 			defer cancel()
 			publisher.Go(func() {
 				for hold.Err() == nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/tables/move"
-
 	"github.com/acktable/acktable/tables/sqldb"
 )
 

@@ -21,17 +21,18 @@ func TestStopKeepsSuccessesAndHandsBackTheRest(t *testing.T) {
 			const grace = 2 * time.Second
 			var in inbox
 			stopping, never := r.gate(), r.gate()
-			n := r.start(engine.Config{StopGrace: grace, Lease: shortLease}, on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
-				switch m.UID {
-				case "succeeds":
-					return stopping.wait(ctx, m)
-				case "obeys":
-					<-ctx.Done()
-					return ctx.Err()
-				default:
-					return never.wait(ctx, m)
-				}
-			})))
+			n := r.start(engine.Config{StopGrace: grace, Lease: shortLease},
+				on("points", in.then(func(ctx context.Context, m *handlers.Message) error {
+					switch m.UID {
+					case "succeeds":
+						return stopping.wait(ctx, m)
+					case "obeys":
+						<-ctx.Done()
+						return ctx.Err()
+					default:
+						return never.wait(ctx, m)
+					}
+				})))
 			for _, uid := range []string{"succeeds", "obeys", "ignores"} {
 				r.publish(OrderPaid{}, engine.WithUID(uid))
 			}

@@ -42,7 +42,9 @@ func TestTxCommitsWritesPublishesAndAckTogether(t *testing.T) {
 			case "snooze":
 				return handlers.Snooze(time.Hour)
 			case "nested":
-				_ = tx.Transaction(func(tx *gorm.DB) error { return errors.Join(credit(ctx, tx, o), errors.New("undo")) })
+				_ = tx.Transaction(func(tx *gorm.DB) error {
+					return errors.Join(credit(ctx, tx, o), errors.New("undo"))
+				})
 			case "ack":
 				assert.Error(r, handlers.MessageFrom(ctx).Ack())
 			}
@@ -57,7 +59,8 @@ func TestTxCommitsWritesPublishesAndAckTogether(t *testing.T) {
 
 		for _, name := range []string{"A1", "nested", "ack"} {
 			got := r.finished(r.publish(OrderPaid{OrderNo: name}))
-			require.Equal(r, row{Outcome: "done", Attempts: 1, Queue: "points"}, row{Outcome: got.Outcome, Attempts: got.Attempts, Queue: got.Queue})
+			require.Equal(r, row{Outcome: "done", Attempts: 1, Queue: "points"},
+				row{Outcome: got.Outcome, Attempts: got.Attempts, Queue: got.Queue})
 		}
 		r.creditedOnce(3)
 		require.Equal(r, 6, r.count("ack_message WHERE table_name = 'receipt'"))
@@ -84,7 +87,9 @@ func TestSwallowedDeadlockCommitsNothing(t *testing.T) {
 	ways := map[string]func(tx *gorm.DB, account int64){
 		"exec": func(tx *gorm.DB, account int64) { _ = touch(tx, account) },
 		// The wrapper around the transaction does not see a prepared statement's errors.
-		"prepared": func(tx *gorm.DB, account int64) { _ = touch(tx.Session(&gorm.Session{PrepareStmt: true}), account) },
+		"prepared": func(tx *gorm.DB, account int64) {
+			_ = touch(tx.Session(&gorm.Session{PrepareStmt: true}), account)
+		},
 	}
 	for name, lock := range ways {
 		t.Run(name, func(t *testing.T) {
@@ -95,16 +100,17 @@ func TestSwallowedDeadlockCommitsNothing(t *testing.T) {
 					met  sync.WaitGroup
 				)
 				met.Add(2)
-				r.start(engine.Config{}, handlers.Tx("points", func(ctx context.Context, tx *gorm.DB, o OrderPaid) error {
-					lock(tx, 1+o.Cents)
-					if runs.Add(1) <= 2 {
-						met.Done()
-						met.Wait()
-					}
-					lock(tx, 2-o.Cents)
-					_ = credit(ctx, tx, o)
-					return nil
-				}))
+				r.start(engine.Config{},
+					handlers.Tx("points", func(ctx context.Context, tx *gorm.DB, o OrderPaid) error {
+						lock(tx, 1+o.Cents)
+						if runs.Add(1) <= 2 {
+							met.Done()
+							met.Wait()
+						}
+						lock(tx, 2-o.Cents)
+						_ = credit(ctx, tx, o)
+						return nil
+					}))
 				r.publishMany(orders(2))
 				r.awaitDone(2)
 				require.GreaterOrEqual(r, runs.Load(), int32(3))
@@ -189,10 +195,11 @@ func TestWrappedHandlersKeepTheirTransactionsAndBatches(t *testing.T) {
 		r.openLedger()
 		var sizes recorder[int]
 		r.publishMany(orders(100))
-		r.start(engine.Config{}, wrapper{handlers.BatchTx("points", 50, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
-			sizes.add(len(all))
-			return creditAll(ctx, tx, all)
-		})})
+		r.start(engine.Config{}, wrapper{handlers.BatchTx("points",
+			50, time.Minute, func(ctx context.Context, tx *gorm.DB, all []OrderPaid) error {
+				sizes.add(len(all))
+				return creditAll(ctx, tx, all)
+			})})
 		r.awaitDone(100)
 		r.creditedOnce(100)
 		require.Equal(r, []int{50, 50}, sizes.all())
@@ -212,13 +219,15 @@ func TestLostCommitReplyCreditsOnce(t *testing.T) {
 		r.openLedger()
 		proxy, commits := r.Proxy(r.T), 0
 		proxy.Rule(func(packet []byte, earlier [][]byte) testdb.Fate {
-			if !testdb.IsCommit(packet) || !slices.ContainsFunc(earlier, func(p []byte) bool { return bytes.Contains(p, []byte("RELEASE")) }) {
+			if !testdb.IsCommit(packet) ||
+				!slices.ContainsFunc(earlier, func(p []byte) bool { return bytes.Contains(p, []byte("RELEASE")) }) {
 				return testdb.Pass
 			}
 			commits++
 			return []testdb.Fate{testdb.Pass, testdb.LoseReply, testdb.Cut}[commits%3]
 		})
-		r.nodeOn(proxy.Open(r.T), engine.Config{Retry: engine.Retry{Backoff: time.Millisecond}}, handlers.Tx("points", credit)).start()
+		r.nodeOn(proxy.Open(r.T), engine.Config{Retry: engine.Retry{Backoff: time.Millisecond}},
+			handlers.Tx("points", credit)).start()
 		r.publishMany(orders(30))
 		r.awaitDone(30)
 		r.creditedOnce(30)
@@ -257,7 +266,8 @@ func TestSupersededTransactionRollsBack(t *testing.T) {
 		}}}
 		r.start(cfg, handlers.Tx("points", func(ctx context.Context, tx *gorm.DB, o OrderPaid) error {
 			if results.len() == 0 { // as a takeover does
-				assert.NoError(r, errors.Join(r.sql.Exec("DELETE FROM ack_claim").Error, r.sql.Exec("DELETE FROM ack_node").Error))
+				assert.NoError(r, errors.Join(r.sql.Exec("DELETE FROM ack_claim").Error,
+					r.sql.Exec("DELETE FROM ack_node").Error))
 			}
 			return credit(ctx, tx, o)
 		}))
@@ -295,7 +305,8 @@ func TestPipelineRunsItsStepsInOrder(t *testing.T) {
 			},
 		}))
 		for _, want := range [][3]string{
-			{"paid,A1", "done", ""}, {"paid,A1", "duplicate", ""}, {"junk", "dead", "parse: not a payment"}, {"paid,", "dead", "no order number"},
+			{"paid,A1", "done", ""}, {"paid,A1", "duplicate", ""}, {"junk", "dead", "parse: not a payment"},
+			{"paid,", "dead", "no order number"},
 		} {
 			got := r.finished(r.publish(engine.Raw("csv", want[0])))
 			require.Equal(r, want, [3]string{got.Msg, got.Outcome, got.Error})

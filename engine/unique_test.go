@@ -18,7 +18,8 @@ import (
 func (r *rig) publishUnique(key string, window time.Duration) (uid string, repeat bool) {
 	r.Helper()
 	repeat = true
-	uid = r.publish(OrderPaid{OrderNo: key}, engine.WithKey("k"), engine.WithUnique(key, window), engine.ReportRepeat(&repeat))
+	uid = r.publish(OrderPaid{OrderNo: key}, engine.WithKey("k"), engine.WithUnique(key, window),
+		engine.ReportRepeat(&repeat))
 	return uid, repeat
 }
 
@@ -61,7 +62,8 @@ func TestUniqueKeysAreExactAndPerRoutingKey(t *testing.T) {
 			repeats [6]bool
 		)
 		for i, key := range []string{"abc", "ABC", "abc ", "ábc", "abc", "ábc"} {
-			batch = append(batch, engine.Envelope(OrderPaid{}, engine.WithUnique(key, 0), engine.ReportRepeat(&repeats[i])))
+			batch = append(batch,
+				engine.Envelope(OrderPaid{}, engine.WithUnique(key, 0), engine.ReportRepeat(&repeats[i])))
 		}
 		uids := r.publishMany(append(batch, engine.Envelope(Receipt{}, engine.WithUnique("abc", 0)), OrderPaid{}))
 		require.Equal(r, [6]bool{4: true, 5: true}, repeats)
@@ -70,8 +72,9 @@ func TestUniqueKeysAreExactAndPerRoutingKey(t *testing.T) {
 		require.Equal(r, uids[:6], r.publishMany(batch))
 
 		for cause, opt := range map[string]engine.Option{
-			"unique key is empty": engine.WithUnique("", 0), "longer than 191": engine.WithUnique(strings.Repeat("x", 192), 0),
-			"window is -1s": engine.WithUnique("k", -time.Second),
+			"unique key is empty": engine.WithUnique("", 0),
+			"longer than 191":     engine.WithUnique(strings.Repeat("x", 192), 0),
+			"window is -1s":       engine.WithUnique("k", -time.Second),
 		} {
 			_, err := r.pub.Publish(r.Context(), OrderPaid{}, opt)
 			require.ErrorContains(r, err, cause)
@@ -85,7 +88,8 @@ func TestUniqueBetweenTwoTransactions(t *testing.T) {
 		for key, commits := range map[string]bool{"commits": true, "rolls back": false} {
 			first, second := r.begin(), r.begin()
 			var n int64
-			require.NoError(r, second.Table("ack_message").Count(&n).Error) // its snapshot is older than the first message
+			// Its snapshot is older than the first message.
+			require.NoError(r, second.Table("ack_message").Count(&n).Error)
 			firstUID, err := r.pub.PublishTx(r.Context(), first, Receipt{key}, engine.WithUnique(key, time.Hour))
 			require.NoError(r, err)
 			var ending sync.WaitGroup
@@ -98,7 +102,8 @@ func TestUniqueBetweenTwoTransactions(t *testing.T) {
 				}
 			})
 			var repeat bool
-			uid, err := r.pub.PublishTx(r.Context(), second, Receipt{key}, engine.WithUnique(key, time.Hour), engine.ReportRepeat(&repeat))
+			uid, err := r.pub.PublishTx(r.Context(), second, Receipt{key}, engine.WithUnique(key, time.Hour),
+				engine.ReportRepeat(&repeat))
 			ending.Wait()
 			require.NoError(r, err)
 			require.Equal(r, [2]bool{commits, commits}, [2]bool{repeat, uid == firstUID})

@@ -27,7 +27,9 @@ const (
 // error is an [*Error]. Any other error means that the function must return.
 //
 // A child that fails undoes itself. To undo one that has succeeded, register an [Undo] after the call.
-func Call[In, Out any](ctx context.Context, name string, child *Workflow[In, Out], input In, opts ...engine.Option) (Out, error) {
+func Call[In, Out any](
+	ctx context.Context, name string, child *Workflow[In, Out], input In, opts ...engine.Option,
+) (Out, error) {
 	results, err := Each(ctx, name, child, []In{input}, opts...)
 	if err != nil {
 		return *new(Out), err
@@ -37,8 +39,12 @@ func Call[In, Out any](ctx context.Context, name string, child *Workflow[In, Out
 
 // Each is [Call] with a child for each item, on all nodes. It waits until all have ended, and returns their results in
 // order or the error of the first in that order that failed.
-func Each[In, Out any](ctx context.Context, name string, child *Workflow[In, Out], items []In, opts ...engine.Option) ([]Out, error) {
-	c := children{child: child.workflow, size: len(items), input: func(i int) encoder { return encoderOf(items[i]) }, opts: opts}
+func Each[In, Out any](
+	ctx context.Context, name string, child *Workflow[In, Out], items []In, opts ...engine.Option,
+) ([]Out, error) {
+	c := children{
+		child: child.workflow, size: len(items), input: func(i int) encoder { return encoderOf(items[i]) }, opts: opts,
+	}
 	r, text, err := call(ctx, name, tables.KindChildren, func(r *run, s *tables.Step) { c.advance(ctx, r, s) })
 	if err == nil && text == "" {
 		text, err = c.reread(ctx, r, name)

@@ -75,7 +75,9 @@ func (r *rig) requireSagas(ids ...string) {
 // runChild runs sagas, and sends itself a signal at the point that its arguments name.
 func runChild(url string) {
 	point, signal := os.Args[1], syscall.Signal(must(strconv.Atoi(os.Args[2])))
-	eng := must(engine.New(must(connect.Open(url)), engine.Config{Lease: shortLease, Logger: slog.New(slog.DiscardHandler)}))
+	eng := must(engine.New(must(connect.Open(url)), engine.Config{
+		Lease: shortLease, Logger: slog.New(slog.DiscardHandler),
+	}))
 	var once sync.Once
 	w := flow.New(eng, "w", saga(func(name string) {
 		if name == point {
@@ -110,7 +112,8 @@ func TestKillsInARunAndInItsUndo(t *testing.T) {
 		r.begin(r.client(), "fails")
 		// More than the five crashes that make a dead letter, since the run gets further in between.
 		for _, point := range []string{
-			"fails debit", "after fails debit", "fails credit", "fails ship", "fails credit undone", "fails debit undone",
+			"fails debit", "after fails debit", "fails credit", "fails ship", "fails credit undone",
+			"fails debit undone",
 		} {
 			_, wait := r.runUntil(point, syscall.SIGKILL)
 			wait()
@@ -141,7 +144,9 @@ func TestFrozenNodeStoresNoSecondResult(t *testing.T) {
 func TestConnectionsThatBreakAtAnyStatementChangeNothing(t *testing.T) {
 	each(t, func(r *rig) {
 		proxy := r.Proxy(r.T)
-		eng := r.engineOn(proxy.DB, engine.Config{Retry: engine.Retry{Attempts: 1000, Backoff: time.Millisecond, MaxBackoff: time.Millisecond}})
+		eng := r.engineOn(proxy.DB, engine.Config{
+			Retry: engine.Retry{Attempts: 1000, Backoff: time.Millisecond, MaxBackoff: time.Millisecond},
+		})
 		r.start(eng, flow.New(eng, "w", saga(func(string) {})))
 		var (
 			random = rand.New(rand.NewPCG(1, 2))

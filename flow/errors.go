@@ -28,7 +28,8 @@ var (
 // Error is the stored failure of a step or a run. A call returns it in place of the original on the first run too,
 // so that every run takes the same branch.
 //
-// [errors.Is] matches any error with the type and text of one that the original wrapped. [errors.As] finds none of those.
+// [errors.Is] matches any error with the type and text of one that the original wrapped. [errors.As] finds none of
+// those.
 type Error struct {
 	Step string // that failed, if one did
 	Text string

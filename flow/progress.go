@@ -11,11 +11,12 @@ import (
 	"github.com/acktable/acktable/tables/move"
 )
 
-// Progress sets the text that a run's [Status] shows, such as "120 of 500". Past 1,000 characters it is cut. In a [Step]
-// it is stored at once, but no more often than once a second. Elsewhere it is stored with the next step.
+// Progress sets the text that a run's [Status] shows, such as "120 of 500". Past 1,000 characters it is cut. In a
+// [Step] it is stored at once, but no more often than once a second. Elsewhere it is stored with the next step.
 func Progress(ctx context.Context, text string) {
 	if r, ok := ctx.Value(runKey{}).(*run); ok {
-		r.progress.set(fmt.Sprintf("%.*s", tables.MaxRemark, strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")))
+		r.progress.set(fmt.Sprintf("%.*s",
+			tables.MaxRemark, strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")))
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// How often the runs that are awaited are read, all in one statement. A run that ends in this process is not waited for.
+// How often the runs that are awaited are read, all in one statement. A run that ends in this process is not waited
+// for.
 const resultPoll = 100 * time.Millisecond
 
 // Result waits for a run to end, wherever it runs, and returns what its function returned. If it failed or was

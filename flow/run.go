@@ -124,7 +124,8 @@ func (w *workflow) resume(ctx context.Context, d delivery, m *handlers.Message) 
 	}
 	r := &run{
 		w: w, delivery: d, message: m, row: *l.Run, loadedAt: l.Now, loaded: time.Now(),
-		steps: make(map[string]*tables.Step, len(l.Steps)), signals: map[string]tables.Signal{}, used: map[string]bool{},
+		steps: make(map[string]*tables.Step, len(l.Steps)), signals: map[string]tables.Signal{},
+		used: map[string]bool{},
 	}
 	for i, s := range l.Steps {
 		if r.steps[s.Name] = &l.Steps[i]; s.Kind == tables.KindUndo {

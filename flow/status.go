@@ -73,7 +73,8 @@ type StepStatus struct {
 func runOf(r *tables.Run, queues tables.Queues) Run {
 	return Run{
 		Ref: Ref{queues.Current(r.Workflow), r.Key}, Parent: Ref{queues.Current(r.Parent.Workflow), r.Parent.Key},
-		State: r.State, Undoing: r.Ending != "" && !r.State.Final(), CancelAsked: r.Cancel != 0, WaitsFor: string(r.WaitsFor),
+		State: r.State, Undoing: r.Ending != "" && !r.State.Final(), CancelAsked: r.Cancel != 0,
+		WaitsFor: string(r.WaitsFor),
 		Progress: r.Progress, Result: raw(r.Result), Error: tables.ParseFailure(r.Error).Text,
 		StartedAt: r.CreatedAt.Std(), ChangedAt: r.ChangedAt.Std(), FinishedAt: r.FinishedAt.OrZero(),
 	}
@@ -114,7 +115,8 @@ type Query struct {
 	Workflow, ID string
 	Parent       Ref
 	State        State
-	// Before leaves out the runs that have changed at or after it. For the next page, set it to the last one's ChangedAt.
+	// Before leaves out the runs that have changed at or after it. For the next page, set it to the last one's
+	// ChangedAt.
 	Before time.Time
 	Limit  int // default 100, at most 1,000
 }
@@ -126,7 +128,8 @@ func List(ctx context.Context, eng *engine.Engine, q Query) (runs []Run, err err
 		return nil, fault.Invalid.Errorf("acktable: list runs: the Limit is %d; it must be from 1 to 1000", q.Limit)
 	}
 	if q.State != "" && !slices.Contains(tables.RunStates, q.State) {
-		return nil, fault.Invalid.Errorf("acktable: list runs: the State is %.100q; use one of %q", q.State, tables.RunStates)
+		return nil, fault.Invalid.Errorf("acktable: list runs: the State is %.100q; use one of %q",
+			q.State, tables.RunStates)
 	}
 	err = eng.Internal().Store().Read(ctx, func(x sqldb.Session) error {
 		queues, err := tables.ReadQueues(x)

@@ -37,14 +37,20 @@ func Timeout(d time.Duration) StepOption { return func(l *limits) { l.timeout = 
 // An error is retried by the queue's policy, with the step's own attempts, and may be a [handlers.Outcome]. After the
 // last attempt, or at [handlers.Reject], the failure is stored and Step returns it as an [*Error]. Any other error from
 // Step means that the function must return. If it does not, its further calls do nothing.
-func Step[T any](ctx context.Context, name string, fn func(ctx context.Context) (T, error), opts ...StepOption) (T, error) {
+func Step[T any](
+	ctx context.Context, name string, fn func(ctx context.Context) (T, error), opts ...StepOption,
+) (T, error) {
 	a := action{plain: func(ctx context.Context) (encoder, error) { return encoding(fn(ctx)) }, opts: opts}
 	return result[T](name)(call(ctx, name, tables.KindStep, func(r *run, s *tables.Step) { r.act(ctx, s, a) }))
 }
 
 // Tx is [Step] in a READ COMMITTED transaction. What fn writes and publishes through tx commits with its result, once.
-func Tx[T any](ctx context.Context, name string, fn func(ctx context.Context, tx *gorm.DB) (T, error), opts ...StepOption) (T, error) {
-	a := action{inTx: func(ctx context.Context, tx *gorm.DB) (encoder, error) { return encoding(fn(ctx, tx)) }, opts: opts}
+func Tx[T any](
+	ctx context.Context, name string, fn func(ctx context.Context, tx *gorm.DB) (T, error), opts ...StepOption,
+) (T, error) {
+	a := action{
+		inTx: func(ctx context.Context, tx *gorm.DB) (encoder, error) { return encoding(fn(ctx, tx)) }, opts: opts,
+	}
 	return result[T](name)(call(ctx, name, tables.KindTx, func(r *run, s *tables.Step) { r.act(ctx, s, a) }))
 }
 

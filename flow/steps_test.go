@@ -38,7 +38,9 @@ func TestStartIsOncePerIDAndCommitsWithItsTransaction(t *testing.T) {
 		callers.Wait()
 		require.Equal(r, 2, r.count("ack_message"))
 
-		r.serve(engine.Config{}, func(ctx context.Context, input string) (string, error) { return input, write(ctx, "credit") })
+		r.serve(engine.Config{}, func(ctx context.Context, input string) (string, error) {
+			return input, write(ctx, "credit")
+		})
 		require.Equal(r, "first", must(client.Result(r.ctx, "A1")))
 		require.Equal(r, "in a transaction", must(client.Result(r.ctx, "true")))
 		require.ErrorIs(r, errorOf(client.Result(r.ctx, "false")), flow.ErrNoRun)
@@ -55,7 +57,9 @@ func TestStartIsOncePerIDAndCommitsWithItsTransaction(t *testing.T) {
 
 func TestOtherWaysToStartAndSignal(t *testing.T) {
 	each(t, func(r *rig) {
-		eng := r.engine(engine.Config{Schedules: []engine.Schedule{{Name: "tick", TableName: "w", Every: time.Second, Body: `"tick"`}}})
+		eng := r.engine(engine.Config{
+			Schedules: []engine.Schedule{{Name: "tick", TableName: "w", Every: time.Second, Body: `"tick"`}},
+		})
 		w := flow.New(eng, "w", func(ctx context.Context, input string) (string, error) {
 			if input == "tick" {
 				return input, nil
@@ -63,17 +67,24 @@ func TestOtherWaysToStartAndSignal(t *testing.T) {
 			payment, err := flow.Wait[string](ctx, "paid", 0)
 			return input + payment, err
 		})
-		r.start(eng, w, w.On("orderPlaced"), handlers.Raw("audit", "orderPlaced", func(context.Context, *handlers.Message) error { return nil }))
+		r.start(eng, w, w.On("orderPlaced"),
+			handlers.Raw("audit", "orderPlaced", func(context.Context, *handlers.Message) error { return nil }))
 		for range 2 {
 			r.exec(`INSERT INTO ack_message (table_name, biz_key, msg) VALUES ('w', 'A1', '"by SQL"')`)
 		}
 		must(r.eng.Publish(r.ctx, engine.Raw("orderPlaced", `"published"`), engine.WithKey("A2")))
 		r.awaitWaiting(2, "signal")
 		r.exec(`INSERT INTO ack_signal (workflow, run_key, name, body) VALUES ('w', 'A1', 'paid', '"!"')`)
-		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error { return r.client().SignalTx(r.ctx, tx, "A2", "paid", "?") }))
-		require.Equal(r, []string{"by SQL!", "published?"}, []string{must(w.Result(r.ctx, "A1")), must(w.Result(r.ctx, "A2"))})
+		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
+			return r.client().SignalTx(r.ctx, tx, "A2", "paid", "?")
+		}))
+		require.Equal(r, []string{"by SQL!", "published?"}, []string{
+			must(w.Result(r.ctx, "A1")), must(w.Result(r.ctx, "A2")),
+		})
 		r.awaitCount(1, "ack_history WHERE outcome = 'duplicate'")
-		r.until("a run for each tick", func() bool { return r.count("ack_run WHERE run_key LIKE 'tick@%' AND state = 'done'") >= 2 })
+		r.until("a run for each tick", func() bool {
+			return r.count("ack_run WHERE run_key LIKE 'tick@%' AND state = 'done'") >= 2
+		})
 	})
 }
 
@@ -87,7 +98,9 @@ func TestFailingStepsHaveTheirOwnAttemptsAndTheSameErrorOnEachRerun(t *testing.T
 		failing := func(ctx context.Context, name string, times int, err error, opts ...flow.StepOption) error {
 			return errorOf(flow.Step(ctx, name, func(ctx context.Context) (int, error) {
 				tries.add(name + " " + flow.Key(ctx))
-				if times > len(slices.DeleteFunc(tries.all(), func(t string) bool { return !strings.HasPrefix(t, name) }))-1 {
+				if times > len(slices.DeleteFunc(tries.all(), func(t string) bool {
+					return !strings.HasPrefix(t, name)
+				}))-1 {
 					return 0, err
 				}
 				return 1, nil
@@ -95,12 +108,14 @@ func TestFailingStepsHaveTheirOwnAttemptsAndTheSameErrorOnEachRerun(t *testing.T
 		}
 		cfg := engine.Config{Retry: engine.Retry{Attempts: 3, Backoff: 10 * time.Millisecond}}
 		w, _ := r.serve(cfg, func(ctx context.Context, _ string) (string, error) {
-			if err := cmp.Or(failing(ctx, "a", 2, errBoom), failing(ctx, "b", 4, errBoom, flow.Attempts(5))); err != nil {
+			err := cmp.Or(failing(ctx, "a", 2, errBoom), failing(ctx, "b", 4, errBoom, flow.Attempts(5)))
+			if err != nil {
 				return "", err
 			}
-			err := failing(ctx, "c", 9, fmt.Errorf("reserving: %w", stockError{"tea"}))
+			err = failing(ctx, "c", 9, fmt.Errorf("reserving: %w", stockError{"tea"}))
 			if failure, ok := errors.AsType[*flow.Error](err); ok {
-				answers.add(fmt.Sprint(failure.Step, errors.Is(err, stockError{"tea"}), errors.Is(err, stockError{"milk"}), errors.Is(err, errBoom)))
+				answers.add(fmt.Sprint(failure.Step, errors.Is(err, stockError{"tea"}),
+					errors.Is(err, stockError{"milk"}), errors.Is(err, errBoom)))
 			}
 			if err := wait(ctx, "rerun"); err != nil {
 				return "", err
@@ -187,7 +202,9 @@ func TestMisuseIsADeadLetterThatLosesNothing(t *testing.T) {
 				_, _ = flow.Wait[int](ctx, "text", 0)
 			},
 			"inside another step": func(ctx context.Context) {
-				_, _ = flow.Step(ctx, "outer", func(ctx context.Context) (int, error) { return 0, ran.step(ctx, "inner") })
+				_, _ = flow.Step(ctx, "outer", func(ctx context.Context) (int, error) {
+					return 0, ran.step(ctx, "inner")
+				})
 			},
 			"beside it on another goroutine": func(ctx context.Context) {
 				var both sync.WaitGroup
@@ -203,13 +220,14 @@ func TestMisuseIsADeadLetterThatLosesNothing(t *testing.T) {
 				both.Wait()
 			},
 		}
-		w, eng := r.serve(engine.Config{Retry: engine.Retry{Attempts: 2}}, func(ctx context.Context, misuse string) (string, error) {
-			undoWrite(ctx, "undone")
-			if _ = write(ctx, "first"); !mended.Load() {
-				misuses[misuse](ctx)
-			}
-			return "", write(ctx, "last") // whatever came before
-		})
+		w, eng := r.serve(engine.Config{Retry: engine.Retry{Attempts: 2}},
+			func(ctx context.Context, misuse string) (string, error) {
+				undoWrite(ctx, "undone")
+				if _ = write(ctx, "first"); !mended.Load() {
+					misuses[misuse](ctx)
+				}
+				return "", write(ctx, "last") // whatever came before
+			})
 		for misuse := range misuses {
 			require.NoError(r, w.Signal(r.ctx, misuse, "text", "not a number"))
 			r.begin(w, misuse)
@@ -287,19 +305,20 @@ func TestLoopOfStepsIsReadOnceAndHasALimit(t *testing.T) {
 	each(t, func(r *rig) {
 		var deliveries atomic.Int32
 		steps := map[bool]int{false: 300, true: 10_000}[*long]
-		w, _ := r.serve(engine.Config{Retry: engine.Retry{Attempts: 1}}, func(ctx context.Context, id string) (string, error) {
-			if id == "too many" {
-				for i := 0; flow.Sleep(ctx, fmt.Sprint(i), 0) == nil; i++ {
-					continue
+		w, _ := r.serve(engine.Config{Retry: engine.Retry{Attempts: 1}},
+			func(ctx context.Context, id string) (string, error) {
+				if id == "too many" {
+					for i := 0; flow.Sleep(ctx, fmt.Sprint(i), 0) == nil; i++ {
+						continue
+					}
+					return "", nil
+				}
+				deliveries.Add(1)
+				for i := range steps {
+					_, _ = flow.Step(ctx, fmt.Sprint(i), func(context.Context) (int, error) { return i, nil })
 				}
 				return "", nil
-			}
-			deliveries.Add(1)
-			for i := range steps {
-				_, _ = flow.Step(ctx, fmt.Sprint(i), func(context.Context) (int, error) { return i, nil })
-			}
-			return "", nil
-		})
+			})
 		r.begin(w, "loop")
 		must(w.Result(r.ctx, "loop"))
 		require.Equal(r, []int{1, steps}, []int{int(deliveries.Load()), r.count("ack_step")})

@@ -16,18 +16,22 @@ type undo struct {
 	action
 }
 
-// Undo is like defer, but fn is called only if the run fails, passes its deadline or is cancelled. Undos run last first,
-// each as a [Step]. One that is registered before the step that it undoes also covers a try whose outcome is unknown.
+// Undo is like defer, but fn is called only if the run fails, passes its deadline or is cancelled. Undos run last
+// first, each as a [Step]. One that is registered before the step that it undoes also covers a try whose outcome is
+// unknown.
 //
 // An undo that gives up makes the run's message a dead letter. A replay goes on from that undo.
 func Undo(ctx context.Context, name string, fn func(ctx context.Context) error, opts ...StepOption) {
-	arm(ctx, name, action{plain: func(ctx context.Context) (encoder, error) { return encoding(none, fn(ctx)) }, opts: opts})
+	arm(ctx, name, action{plain: func(ctx context.Context) (encoder, error) {
+		return encoding(none, fn(ctx))
+	}, opts: opts})
 }
 
 // UndoTx is [Undo] as a [Tx].
 func UndoTx(ctx context.Context, name string, fn func(ctx context.Context, tx *gorm.DB) error, opts ...StepOption) {
 	arm(ctx, name, action{
-		inTx: func(ctx context.Context, tx *gorm.DB) (encoder, error) { return encoding(none, fn(ctx, tx)) }, opts: opts,
+		inTx: func(ctx context.Context, tx *gorm.DB) (encoder, error) { return encoding(none, fn(ctx, tx)) },
+		opts: opts,
 	})
 }
 
@@ -62,8 +66,9 @@ func (r *run) undo(ctx context.Context, why error) {
 			r.commit()
 		}
 	case r.unarmed > 0 && r.stoppedAt != "" && r.stoppedAt != r.row.Step:
-		r.halt = fmt.Errorf("the run is being undone, and the new step %q keeps it from %d undos that it had registered; "+
-			"deploy code without that step until the run has ended", r.stoppedAt, r.unarmed)
+		r.halt = fmt.Errorf(
+			"the run is being undone, and the new step %q keeps it from %d undos that it had registered; "+
+				"deploy code without that step until the run has ended", r.stoppedAt, r.unarmed)
 	}
 	if r.halt == nil && hasChildren {
 		r.cancelChildren(ctx)

@@ -13,7 +13,8 @@ func encoderOf[T any](value T) encoder {
 	return func(what string, maxBytes int) (string, error) {
 		text, err := jsontext.Encode(what, &value)
 		if err == nil && len(text) > maxBytes {
-			err = fault.TooLarge.Errorf("%s has %d bytes, over the limit of %d (MaxBodyBytes)", what, len(text), maxBytes)
+			err = fault.TooLarge.Errorf("%s has %d bytes, over the limit of %d (MaxBodyBytes)",
+				what, len(text), maxBytes)
 		}
 		return text, fault.Invalid.Mark(err)
 	}

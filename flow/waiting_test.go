@@ -27,7 +27,8 @@ func TestSignalIsReceivedOnceWheneverItComes(t *testing.T) {
 		fn := func(ctx context.Context, _ string) (string, error) { return flow.Wait[string](ctx, "paid", day) }
 		w, _ := r.serve(engine.Config{}, fn)
 		r.serve(engine.Config{}, fn)
-		require.NoError(r, cmp.Or(w.Signal(r.ctx, "early", "paid", "first"), w.Signal(r.ctx, "early", "paid", "second")))
+		require.NoError(r, cmp.Or(w.Signal(r.ctx, "early", "paid", "first"),
+			w.Signal(r.ctx, "early", "paid", "second")))
 		r.begin(w, "early")
 		require.Equal(r, "first", must(w.Result(r.ctx, "early")))
 
@@ -41,7 +42,9 @@ func TestSignalIsReceivedOnceWheneverItComes(t *testing.T) {
 				if i%2 == 0 {
 					assert.NoError(r, r.client().Signal(r.ctx, id, "paid", id))
 				} else {
-					assert.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error { return w.SignalTx(r.ctx, tx, id, "paid", id) }))
+					assert.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
+						return w.SignalTx(r.ctx, tx, id, "paid", id)
+					}))
 				}
 			})
 		}
@@ -54,7 +57,9 @@ func TestSignalIsReceivedOnceWheneverItComes(t *testing.T) {
 
 func TestSignalBeforeTheStartCommits(t *testing.T) {
 	each(t, func(r *rig) {
-		w, _ := r.serve(engine.Config{}, func(ctx context.Context, _ string) (string, error) { return flow.Wait[string](ctx, "paid", day) })
+		w, _ := r.serve(engine.Config{}, func(ctx context.Context, _ string) (string, error) {
+			return flow.Wait[string](ctx, "paid", day)
+		})
 		require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) error {
 			err := cmp.Or(w.StartTx(r.ctx, tx, "A1", ""), w.Signal(r.ctx, "A1", "paid", "early"))
 			r.awaitCount(0, "ack_signal WHERE seen = 0")
@@ -90,13 +95,16 @@ func TestSignalOrTimeoutWinsByWhenItWasSentAndForGood(t *testing.T) {
 		r.awaitWaiting(3, "sleep")
 
 		// It was sent in time, but committed only after the timeout had won.
-		r.exec(`INSERT INTO ack_signal (workflow, run_key, name, body, created_at) VALUES ('w', 'backdated', 'paid', '"signal"', 1)`)
+		r.exec(
+			`INSERT INTO ack_signal (workflow, run_key, name, body, created_at)
+			VALUES ('w', 'backdated', 'paid', '"signal"', 1)`)
 		stats := must(eng.Stats(r.ctx))
 		require.Empty(r, stats.Problems)
 		require.Equal(r, 3, stats.Queues[0].Scheduled)
 		r.age(day)
 		r.awaitCount(3, "ack_run WHERE state = 'done'")
-		require.ElementsMatch(r, slices.Repeat([]string{"in time signal", "late timeout", "backdated timeout"}, 2), winners.all())
+		require.ElementsMatch(r, slices.Repeat([]string{"in time signal", "late timeout", "backdated timeout"}, 2),
+			winners.all())
 	})
 }
 
@@ -170,7 +178,8 @@ func TestParentIsToldHoweverItsChildEnds(t *testing.T) {
 			return "", wait(ctx, "never")
 		})
 		w := flow.New(eng, "w", func(ctx context.Context, fate string) (string, error) {
-			return flow.Call(ctx, "call", child, fate, engine.WithExpiry(map[string]time.Duration{"expired": time.Nanosecond}[fate]))
+			return flow.Call(ctx, "call",
+				child, fate, engine.WithExpiry(map[string]time.Duration{"expired": time.Nanosecond}[fate]))
 		})
 		r.start(eng, w, child)
 		for _, fate := range []string{"fails", "discarded", "expired", "cancelled"} {
@@ -195,7 +204,9 @@ func TestCancelReachesChildrenAndThenUndoes(t *testing.T) {
 		w, _ := r.family(engine.Config{}, func(ctx context.Context, word string) (string, error) {
 			ran.undo(ctx, "undo child")
 			if word == "retries" {
-				return flow.Step(ctx, "try", func(context.Context) (string, error) { return "", handlers.RetryAfter(day, errBoom) })
+				return flow.Step(ctx, "try", func(context.Context) (string, error) {
+					return "", handlers.RetryAfter(day, errBoom)
+				})
 			}
 			_ = flow.Sleep(ctx, "long", day)
 			ran.undo(ctx, "undo what never happened")
@@ -272,7 +283,8 @@ func TestSleepingRunOutlivesHousekeepingOrEndsWithAnOutcome(t *testing.T) {
 			eng := r.engine(cfg)
 			child := flow.New(eng, "child", upper)
 			w := flow.New(eng, name, func(ctx context.Context, id string) (string, error) {
-				result, err := flow.Call(ctx, "call", child, strings.Repeat(id, 20_000)) // which is read again at each resume
+				// Which is read again at each resume.
+				result, err := flow.Call(ctx, "call", child, strings.Repeat(id, 20_000))
 				if err = cmp.Or(err, write(ctx, id)); err != nil {
 					return "", err
 				}

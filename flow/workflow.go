@@ -2,8 +2,8 @@
 //
 // A workflow is a Go function. It is run again from the top whenever it resumes, and each step that has a stored result
 // returns that result. So all that it does outside its steps must come out the same each time. Steps are found by name,
-// never by position. A run travels as a message of the workflow's queue, so leases, retries, limits, pausing, alerts and
-// dead letters are the engine's own.
+// never by position. A run travels as a message of the workflow's queue, so leases, retries, limits, pausing, alerts
+// and dead letters are the engine's own.
 package flow
 
 import (
@@ -52,7 +52,8 @@ type host interface {
 	MaxBody() int
 	Join(ctx context.Context, tx *gorm.DB) (sqldb.Executor, error)
 	Keyspace(ctx context.Context, tx sqldb.Executor, queue string) (string, error)
-	Draft(ctx context.Context, tx sqldb.Executor, p handlers.Payload, opts []engine.Option, store func(*move.Draft) error) error
+	Draft(ctx context.Context, tx sqldb.Executor, p handlers.Payload, opts []engine.Option,
+		store func(*move.Draft) error) error
 	Announce(tx sqldb.Executor, streams []tables.Stream)
 }
 
@@ -68,7 +69,9 @@ func Deadline(d time.Duration) Option { return func(w *workflow) { w.deadline = 
 //
 // If fn returns an error, the run is undone and fails. A panic is retried, so that the next deploy can mend it.
 // A process that does not register the workflow may pass nil.
-func New[In, Out any](eng *engine.Engine, name string, fn func(ctx context.Context, input In) (Out, error), opts ...Option) *Workflow[In, Out] {
+func New[In, Out any](
+	eng *engine.Engine, name string, fn func(ctx context.Context, input In) (Out, error), opts ...Option,
+) *Workflow[In, Out] {
 	w := &workflow{host: eng.Internal(), name: name, fault: tables.CheckName("the name of the workflow", name)}
 	for _, opt := range opts {
 		opt(w)
@@ -122,7 +125,9 @@ func (w *Workflow[In, Out]) Start(ctx context.Context, id string, input In, opts
 }
 
 // StartTx is Start in the caller's transaction, so the run exists if and only if that commits.
-func (w *Workflow[In, Out]) StartTx(ctx context.Context, tx *gorm.DB, id string, input In, opts ...engine.Option) error {
+func (w *Workflow[In, Out]) StartTx(
+	ctx context.Context, tx *gorm.DB, id string, input In, opts ...engine.Option,
+) error {
 	return w.failed("start", id, w.start(ctx, cmp.Or(tx, noTransaction), id, encoderOf(input), opts))
 }
 
@@ -130,7 +135,9 @@ func (w *Workflow[In, Out]) StartTx(ctx context.Context, tx *gorm.DB, id string,
 var noTransaction = &gorm.DB{}
 
 // enter returns the transaction to write in, or nil for one of the engine's own, and the run's name.
-func (w *workflow) enter(ctx context.Context, tx *gorm.DB, id string) (conn sqldb.Executor, ref tables.RunRef, err error) {
+func (w *workflow) enter(
+	ctx context.Context, tx *gorm.DB, id string,
+) (conn sqldb.Executor, ref tables.RunRef, err error) {
 	if id == "" {
 		return nil, ref, fault.Invalid.Errorf("the run's id is empty")
 	}
@@ -165,18 +172,20 @@ func (w *workflow) start(ctx context.Context, tx *gorm.DB, id string, input enco
 }
 
 // draft passes a run that is ready to be stored to store. Its message goes to the workflow's queue alone.
-func (w *workflow) draft(ctx context.Context, conn sqldb.Executor, ref tables.RunRef, input encoder, opts []engine.Option,
+func (w *workflow) draft(ctx context.Context, conn sqldb.Executor, ref tables.RunRef, input encoder,
+	opts []engine.Option,
 	store func(*move.Start) error) error {
 	body, err := input("the input", w.host.MaxBody())
 	if err != nil {
 		return err
 	}
-	return w.host.Draft(ctx, conn, engine.Raw(w.name, body), append(slices.Clip(opts), engine.WithKey(ref.Key)), func(d *move.Draft) error {
-		if d.Queue = w.name; d.UniqueKey != "" {
-			return fault.Invalid.Errorf("a run takes no unique key, since its id is one")
-		}
-		return store(&move.Start{Run: tables.Run{RunRef: ref}, Message: d})
-	})
+	return w.host.Draft(ctx, conn, engine.Raw(w.name, body),
+		append(slices.Clip(opts), engine.WithKey(ref.Key)), func(d *move.Draft) error {
+			if d.Queue = w.name; d.UniqueKey != "" {
+				return fault.Invalid.Errorf("a run takes no unique key, since its id is one")
+			}
+			return store(&move.Start{Run: tables.Run{RunRef: ref}, Message: d})
+		})
 }
 
 func (w *workflow) startAll(starts []*move.Start) error {
@@ -193,8 +202,8 @@ func streamsOf(starts []*move.Start) []tables.Stream {
 	return slices.Compact(each.Map(starts, func(s *move.Start) tables.Stream { return s.Message.Stream() }))
 }
 
-// Signal gives a value to the run's [Wait] with this name. A signal that comes early is kept, even from before the run's
-// start. Of several with one name the first counts.
+// Signal gives a value to the run's [Wait] with this name. A signal that comes early is kept, even from before the
+// run's start. Of several with one name the first counts.
 func (w *workflow) Signal(ctx context.Context, id, name string, value any) error {
 	return w.failed("signal", id, w.signal(ctx, nil, id, name, value))
 }

@@ -49,14 +49,15 @@ func ExampleBatchTx() {
 	defer remove()
 
 	check(db.AutoMigrate(&Credit{}))
-	check(eng.Register(handlers.BatchTx("points", 100, time.Second, func(_ context.Context, tx *gorm.DB, orders []OrderPaid) error {
-		var credits []Credit
-		for _, o := range orders {
-			credits = append(credits, Credit{o.OrderNo, o.Cents / 100})
-		}
-		fmt.Println("insert", len(credits), "rows")
-		return tx.Create(&credits).Error
-	})))
+	check(eng.Register(handlers.BatchTx("points",
+		100, time.Second, func(_ context.Context, tx *gorm.DB, orders []OrderPaid) error {
+			var credits []Credit
+			for _, o := range orders {
+				credits = append(credits, Credit{o.OrderNo, o.Cents / 100})
+			}
+			fmt.Println("insert", len(credits), "rows")
+			return tx.Create(&credits).Error
+		})))
 	must(eng.Publish(ctx, OrderPaid{OrderNo: "A1", Cents: 995}))
 	must(eng.Publish(ctx, OrderPaid{OrderNo: "A2", Cents: 250}))
 	must(eng.RunDue(ctx))

@@ -53,10 +53,12 @@ func deliver[T handlers.Payload](t *testing.T, body string) (got T, err error) {
 
 func TestFuncDecodes(t *testing.T) {
 	for body, want := range map[string]order{
-		`{"Cents":9007199254740993,"Extra":9007199254740993}`: {Cents: 9007199254740993, Extra: json.Number("9007199254740993")},
-		` {"cents": 1, "added": true}` + "\r\n":               {Cents: 1},
-		`{"Cents":0}`:                                         {},
-		`{"other":1,"shop_id":""}`:                            {},
+		`{"Cents":9007199254740993,"Extra":9007199254740993}`: {
+			Cents: 9007199254740993, Extra: json.Number("9007199254740993"),
+		},
+		` {"cents": 1, "added": true}` + "\r\n": {Cents: 1},
+		`{"Cents":0}`:                           {},
+		`{"other":1,"shop_id":""}`:              {},
 	} {
 		got, err := deliver[order](t, body)
 		require.NoError(t, err, body)
@@ -106,7 +108,9 @@ type stamped struct {
 func (stamped) TableName() string { return "stamped" }
 
 func TestDecodingErrorsQuoteNoValues(t *testing.T) {
-	for body, want := range map[string]string{`{"At":"13800138000"}`: "parsing time", `{"Cents":1380.5}`: "stamped.Cents"} {
+	for body, want := range map[string]string{
+		`{"At":"13800138000"}`: "parsing time", `{"Cents":1380.5}`: "stamped.Cents",
+	} {
 		_, err := deliver[stamped](t, body)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "138")

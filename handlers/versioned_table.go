@@ -55,15 +55,18 @@ func newVersionedTable(id tableID, key []string, version string) (*versionedTabl
 	case !slices.Contains([]schema.DataType{schema.Int, schema.Uint, schema.Time}, f.GORMDataType):
 		return nil, fmt.Errorf("the version %s is a %v; use an integer or a time", f.Name, f.FieldType)
 	case f.AutoUpdateTime > 0 || f.AutoCreateTime > 0:
-		return nil, fmt.Errorf(`GORM sets the version %s from the clock; tag it "autoUpdateTime:false;autoCreateTime:false"`, f.Name)
+		return nil, fmt.Errorf(
+			`GORM sets the version %s from the clock; tag it "autoUpdateTime:false;autoCreateTime:false"`, f.Name)
 	case f.PrimaryKey || !f.Updatable:
-		return nil, fmt.Errorf("the version %s cannot be updated; use a field that is not read-only or in the primary key", f.Name)
+		return nil, fmt.Errorf(
+			"the version %s cannot be updated; use a field that is not read-only or in the primary key", f.Name)
 	}
 	for _, column := range id.model.DBNames {
 		switch f := id.model.FieldsByDBName[column]; {
 		case f.IndirectFieldType == reflect.TypeFor[gorm.DeletedAt]():
 			if _, ok := f.TagSettings["ZEROVALUE"]; ok {
-				return nil, fmt.Errorf("%s has a zeroValue tag, but versioned writes mark a live row with NULL; remove the tag", f.Name)
+				return nil, fmt.Errorf(
+					"%s has a zeroValue tag, but versioned writes mark a live row with NULL; remove the tag", f.Name)
 			}
 			t.deletedAt = f
 		case f.PrimaryKey || f.AutoCreateTime > 0 || !f.Updatable || slices.Contains(t.key, f):
@@ -115,7 +118,8 @@ func (t *versionedTable) readCatalogue(tx *gorm.DB, name string) (parts []indexP
 			UNION ALL SELECT '', name FROM pragma_table_info(?) WHERE pk`, name, name)
 		columnsQuery = gorm.Expr("SELECT name AS Field, type AS Type FROM pragma_table_info(?)", name)
 	default:
-		return nil, nil, fmt.Errorf("the driver %q is not supported; use MySQL, MariaDB, PostgreSQL or SQLite", tx.Name())
+		return nil, nil, fmt.Errorf("the driver %q is not supported; use MySQL, MariaDB, PostgreSQL or SQLite",
+			tx.Name())
 	}
 	if err = tx.Raw("?", partsQuery).Scan(&parts).Error; err == nil {
 		err = tx.Raw("?", columnsQuery).Scan(&columns).Error
@@ -138,7 +142,8 @@ func (t *versionedTable) check(tx *gorm.DB, name string) error {
 			t.collated = append(t.collated, f)
 		case f == t.version && f.GORMDataType == schema.Time:
 			if t.tick = tickOf(tx.Name(), columns[i].Type); t.tick == 0 {
-				return fmt.Errorf("the version %s.%s is a %s, which does not keep an instant; use DATETIME(6) or timestamptz", name, f.DBName, columns[i].Type)
+				return fmt.Errorf("the version %s.%s is a %s, which does not keep an instant; "+
+					"use DATETIME(6) or timestamptz", name, f.DBName, columns[i].Type)
 			}
 		}
 	}
@@ -156,7 +161,8 @@ func (t *versionedTable) check(tx *gorm.DB, name string) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("table %[1]s has no unique index on exactly (%[2]s), so one key could get two rows; add it: CREATE UNIQUE INDEX %[1]s_natural_key ON %[3]s (%[2]s)",
+	return fmt.Errorf("table %[1]s has no unique index on exactly (%[2]s), so one key could get two rows; add it: "+
+		"CREATE UNIQUE INDEX %[1]s_natural_key ON %[3]s (%[2]s)",
 		name, strings.Join(key, ", "), t.quoted)
 }
 

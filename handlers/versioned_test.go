@@ -80,7 +80,10 @@ func TestVersionedNewestWins(t *testing.T) {
 		now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 		db := tableOf[billLine](t, d).Session(&gorm.Session{NowFunc: func() time.Time { return now }})
 		lines := billLines()
-		first := billLine{Bill: "单'1", Rev: 5, Cents: 100, Note: "x", Open: true, Rate: new(1), Voucher: "V", PaidAt: now, Tags: []string{"a"}}
+		first := billLine{
+			Bill: "单'1", Rev: 5, Cents: 100, Note: "x", Open: true, Rate: new(1), Voucher: "V", PaidAt: now,
+			Tags: []string{"a"},
+		}
 		changes(t, true)(lines.Upsert(db, &first))
 		before := storedRows[billLine](t, db)
 		require.Equal(t, before[0].ID, first.ID)
@@ -98,7 +101,10 @@ func TestVersionedNewestWins(t *testing.T) {
 		changes(t, true)(lines.Upsert(db, &newer))
 		after := storedRows[billLine](t, db)[0]
 		require.True(t, after.UpdatedAt.Equal(now))
-		require.Equal(t, billLine{Model: gorm.Model{ID: first.ID, CreatedAt: before[0].CreatedAt, UpdatedAt: after.UpdatedAt}, Bill: "单'1", Rev: 6}, after)
+		require.Equal(t, billLine{
+			Model: gorm.Model{ID: first.ID, CreatedAt: before[0].CreatedAt, UpdatedAt: after.UpdatedAt},
+			Bill:  "单'1", Rev: 6,
+		}, after)
 		require.Equal(t, first.ID, newer.ID)
 
 		live := func() (n int64) {
@@ -126,7 +132,8 @@ func TestVersionedAnyOrderEndsTheSame(t *testing.T) {
 		for i := range 60 {
 			e := billLine{Bill: "B", Line: i % 20, Rev: int64(i)}
 			if random.IntN(2) == 0 {
-				e.Cents, e.Note, e.Open, e.Rate, e.Voucher, e.PaidAt = int64(i), "n", true, new(i), fmt.Sprint(i), time.Unix(1e9, 0)
+				e.Cents, e.Note, e.Open, e.Rate, e.Voucher, e.PaidAt = int64(i), "n", true, new(i), fmt.Sprint(
+					i), time.Unix(1e9, 0)
 			}
 			e.DeletedAt = gorm.DeletedAt{Time: time.Unix(int64(1e9+i), 0), Valid: random.IntN(3) == 0}
 			events = append(events, e)
@@ -141,7 +148,9 @@ func TestVersionedAnyOrderEndsTheSame(t *testing.T) {
 				_, err := write(db.Table(table), &e)
 				require.NoError(t, err)
 			}
-			require.NoError(t, db.Table(table).Select("line, rev, cents, note, open, rate, voucher, paid_at, tags, deleted_at").Order("line").Find(&rows).Error)
+			require.NoError(t, db.Table(table).
+				Select("line, rev, cents, note, open, rate, voucher, paid_at, tags, deleted_at").Order("line").
+				Find(&rows).Error)
 			require.Len(t, rows, 20)
 			return rows
 		}
@@ -175,7 +184,9 @@ func TestVersionedConcurrentFirstWrites(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, d testdb.DB) {
 		levels := []sql.IsolationLevel{sql.LevelDefault}
 		if d.Kind == servers.MySQL || d.Kind == servers.MariaDB {
-			d, levels = d.With(t, "clientFoundRows=true"), []sql.IsolationLevel{sql.LevelReadCommitted, sql.LevelRepeatableRead}
+			d, levels = d.With(t, "clientFoundRows=true"), []sql.IsolationLevel{
+				sql.LevelReadCommitted, sql.LevelRepeatableRead,
+			}
 		}
 		db := tableOf[billLine](t, d)
 		require.NoError(t, db.AutoMigrate(&asset{}, &assetAudit{}))
@@ -230,7 +241,9 @@ func TestVersionedSeesPastAnOldSnapshot(t *testing.T) {
 			changes(t, true)(lines.Upsert(db, &billLine{Bill: bill, Rev: 1}))
 		}
 		var logged bytes.Buffer
-		tx := db.Session(&gorm.Session{Logger: logger.New(log.New(&logged, "", 0), logger.Config{LogLevel: logger.Error})}).
+		tx := db.Session(&gorm.Session{
+			Logger: logger.New(log.New(&logged, "", 0), logger.Config{LogLevel: logger.Error}),
+		}).
 			Begin(&sql.TxOptions{Isolation: sql.LevelRepeatableRead})
 		defer tx.Rollback()
 		require.Len(t, storedRows[billLine](t, tx), 2)

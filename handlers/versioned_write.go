@@ -54,7 +54,8 @@ func (w *versionedWrite[T]) set(f *schema.Field, value driver.Value) error {
 func (w *versionedWrite[T]) prepare(deleted bool) (err error) {
 	for _, f := range w.key {
 		// A 0 or false may be a real part of a key, such as a line number.
-		mayBeZero := len(w.key) > 1 && !f.AutoIncrement && slices.Contains([]schema.DataType{schema.Int, schema.Uint, schema.Bool}, f.GORMDataType)
+		mayBeZero := len(w.key) > 1 && !f.AutoIncrement &&
+			slices.Contains([]schema.DataType{schema.Int, schema.Uint, schema.Bool}, f.GORMDataType)
 		value, zero := f.ValueOf(w.ctx, reflect.ValueOf(&w.row))
 		if plain, err := w.plain(f, &w.row); err == nil && plain == nil || zero && !mayBeZero {
 			return fmt.Errorf("the key field %s is empty or NULL, so it does not name a row", f.Name)
@@ -113,7 +114,8 @@ func (w *versionedWrite[T]) apply() (*T, error) {
 			return &row, err
 		}
 	}
-	return nil, fmt.Errorf("the row collides in a unique index of %s with a row of another key (%s); look for a value that two keys share, or a key that its column alters",
+	return nil, fmt.Errorf("the row collides in a unique index of %s with a row of another key (%s); "+
+		"look for a value that two keys share, or a key that its column alters",
 		w.quoted, strings.Join(columnsOf(w.key...), ", "))
 }
 
@@ -124,7 +126,8 @@ func (w *versionedWrite[T]) read(seen *T, lock bool) (*T, error) {
 	if seen != nil {
 		*stored = *seen
 	}
-	query := w.tx.Session(&gorm.Session{SkipHooks: true}).Model(stored).Select(append(columnsOf(w.kept...), w.version.DBName)).Clauses(w.byKey...)
+	query := w.tx.Session(&gorm.Session{SkipHooks: true}).Model(stored).
+		Select(append(columnsOf(w.kept...), w.version.DBName)).Clauses(w.byKey...)
 	if lock {
 		query = query.Clauses(clause.Locking{Strength: clause.LockingStrengthUpdate})
 	}
@@ -134,7 +137,8 @@ func (w *versionedWrite[T]) read(seen *T, lock bool) (*T, error) {
 	for _, f := range w.collated {
 		theirs, _ := w.plain(f, stored)
 		if ours, _ := w.plain(f, &w.row); !reflect.DeepEqual(ours, theirs) {
-			return nil, fmt.Errorf("%s differs from a stored row's only in case, accents or trailing spaces, which its collation ignores; "+
+			return nil, fmt.Errorf("%s differs from a stored row's only in case, accents or trailing spaces, "+
+				"which its collation ignores; "+
 				"spell the key one way, or make %s.%s VARBINARY", f.Name, w.quoted, f.DBName)
 		}
 	}

@@ -68,12 +68,16 @@ func TestAckModes(t *testing.T) {
 		value := func(queue string) string {
 			return r.redis.Get(t.Context(), fmt.Sprintf("%s%d:%s:key:A1", r.prefix, len(queue), queue)).Val()
 		}
-		on := func(queue string, mode func(handlers.Handler) handlers.Handler, fn func(*handlers.Message) error) handlers.Handler {
-			return r.WrapBy(byOrder, mode(handlers.Raw(queue, "orderPaid", func(_ context.Context, m *handlers.Message) error { return fn(m) })))
+		on := func(queue string, mode func(handlers.Handler) handlers.Handler,
+			fn func(*handlers.Message) error) handlers.Handler {
+			return r.WrapBy(byOrder, mode(handlers.Raw(queue,
+				"orderPaid", func(_ context.Context, m *handlers.Message) error { return fn(m) })))
 		}
 		eng := r.node(db,
 			on("acks", handlers.ManualAck, (*handlers.Message).Ack),
-			on("nacks", func(h handlers.Handler) handlers.Handler { return h }, func(m *handlers.Message) error { return m.Nack(handlers.Reject(errGateway)) }),
+			on("nacks", func(h handlers.Handler) handlers.Handler { return h }, func(m *handlers.Message) error {
+				return m.Nack(handlers.Reject(errGateway))
+			}),
 			on("forgets once", handlers.ManualAck, func(m *handlers.Message) error {
 				if m.Attempt == 1 {
 					return nil
@@ -88,9 +92,12 @@ func TestAckModes(t *testing.T) {
 		)
 		require.NoError(t, eng.Start(t.Context()))
 		r.publish(eng, 1)
-		require.ElementsMatch(t, []record{{"done", 1}, {"dead", 1}, {"done", 2}, {"done", 1}, {"done", 1}}, r.awaitHistory(db, 5))
+		require.ElementsMatch(t, []record{{"done", 1}, {"dead", 1}, {"done", 2}, {"done", 1}, {"done", 1}},
+			r.awaitHistory(db, 5))
 		require.NoError(t, eng.Stop(t.Context()))
-		for queue, want := range map[string]string{"acks": "done", "nacks": "", "forgets once": "done", "auto": "done", "auto fails": ""} {
+		for queue, want := range map[string]string{
+			"acks": "done", "nacks": "", "forgets once": "done", "auto": "done", "auto fails": "",
+		} {
 			require.Equal(t, want, value(queue), queue)
 		}
 	}, testdb.SQLite)
@@ -104,10 +111,11 @@ func TestTransactionsAndBatches(t *testing.T) {
 			ran.Add(1)
 			return nil
 		}))
-		eng := r.node(db, inTx, r.WrapBy(byOrder, handlers.Batch("batch", 10, time.Millisecond, func(_ context.Context, orders []OrderPaid) error {
-			ran.Add(int64(len(orders)))
-			return nil
-		})))
+		eng := r.node(db, inTx, r.WrapBy(byOrder,
+			handlers.Batch("batch", 10, time.Millisecond, func(_ context.Context, orders []OrderPaid) error {
+				ran.Add(int64(len(orders)))
+				return nil
+			})))
 		require.ErrorContains(t, eng.Register(handlers.AutoAck(inTx)), "transactional")
 		r.publish(eng, 2)
 		require.NoError(t, eng.Start(t.Context()))

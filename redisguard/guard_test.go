@@ -48,11 +48,15 @@ func TestKeysAreDistinct(t *testing.T) {
 func TestFailureReleases(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, redisguard.Config{})
-	for _, err := range []error{errGateway, handlers.Reject(errGateway), handlers.Snooze(time.Hour), handlers.ErrNotAcked} {
+	for _, err := range []error{
+		errGateway, handlers.Reject(errGateway), handlers.Snooze(time.Hour), handlers.ErrNotAcked,
+	} {
 		require.Equal(t, err, r.deliver(func(context.Context, *handlers.Message) error { return err }))
 		require.Empty(t, r.value())
 	}
-	require.PanicsWithValue(t, "boom", func() { _ = r.deliver(func(context.Context, *handlers.Message) error { panic("boom") }) })
+	require.PanicsWithValue(t, "boom", func() {
+		_ = r.deliver(func(context.Context, *handlers.Message) error { panic("boom") })
+	})
 	require.Empty(t, r.value())
 
 	exited := make(chan struct{})
@@ -182,6 +186,7 @@ func TestBadInput(t *testing.T) {
 		require.ErrorContains(t, h.(interface{ Validate() error }).Validate(), reason)
 	}
 	for reason, body := range map[string]string{"key is empty": `{"OrderNo":""}`, "deriving the key": `{`} {
-		require.ErrorContains(t, r.WrapBy(byOrder, sms(succeed)).Handle(t.Context(), &handlers.Message{Body: []byte(body)}), reason)
+		require.ErrorContains(t,
+			r.WrapBy(byOrder, sms(succeed)).Handle(t.Context(), &handlers.Message{Body: []byte(body)}), reason)
 	}
 }

@@ -18,7 +18,8 @@ type Claims struct {
 // ReadClaims reads the claims of every node but one, and the database's clock.
 func ReadClaims(x sqldb.Session, except int64) (others Claims, now sqldb.Time, err error) {
 	others.Shares = Shares{}
-	st := x.SQL("SELECT node, CASE WHEN node = ? THEN '' ELSE {ids} END, {shares}, {now} FROM ack_claim", except).Latest()
+	st := x.SQL("SELECT node, CASE WHEN node = ? THEN '' ELSE {ids} END, {shares}, {now} FROM ack_claim", except).
+		Latest()
 	err = st.Each(func(rows *sql.Rows) error {
 		var (
 			node   int64
@@ -67,7 +68,8 @@ func ReadNodes(x sqldb.Session) ([]Node, error) {
 		Node
 		serves []byte
 	}
-	rows, err := sqldb.Collect(x.SQL("SELECT id, {name}, {serves} FROM ack_node WHERE expires_at >= {now} AND stopped = 0 ORDER BY name"),
+	rows, err := sqldb.Collect(
+		x.SQL("SELECT id, {name}, {serves} FROM ack_node WHERE expires_at >= {now} AND stopped = 0 ORDER BY name"),
 		func(r *row) []any { return []any{&r.ID, &r.Name, &r.serves} })
 	nodes := make([]Node, len(rows))
 	for i, r := range rows {

@@ -87,5 +87,6 @@ func (e endpoint) record(ctx context.Context, c callback) error {
 
 // commission credits 5%. The credit commits with the ack, so one message makes one credit.
 var commission = handlers.Tx("commission", func(_ context.Context, tx *gorm.DB, o orderPaid) error {
-	return tx.Model(&Agent{ID: o.AgentID}).Update("commission_cents", gorm.Expr("commission_cents + ?", o.Cents/20)).Error
+	return tx.Model(&Agent{ID: o.AgentID}).Update("commission_cents", gorm.Expr("commission_cents + ?", o.Cents/20)).
+		Error
 })

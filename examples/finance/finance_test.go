@@ -37,7 +37,9 @@ func TestReversalOvertakesItsLine(t *testing.T) {
 		}
 
 		posted := linePosted{BillNo: "B1", AssetCode: "A7", Version: 1, Cents: 995}
-		reversed := lineReversed{BillNo: "B1", AssetCode: "A7", Version: 2, At: time.Date(2025, 1, 31, 0, 0, 0, 0, time.UTC)}
+		reversed := lineReversed{
+			BillNo: "B1", AssetCode: "A7", Version: 2, At: time.Date(2025, 1, 31, 0, 0, 0, 0, time.UTC),
+		}
 		corrected := linePosted{BillNo: "B1", AssetCode: "A7", Version: 3, Cents: 959}
 		require.Empty(t, deliver(reversed))
 		require.Empty(t, deliver(posted))

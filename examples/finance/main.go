@@ -118,7 +118,8 @@ func publish(ctx context.Context, node *sim.Node, payloads []handlers.Payload) e
 // compare checks every field of every row, tombstones included.
 func compare[Row any](out *log.Logger, ordered, synced *gorm.DB, key string) error {
 	var want, got []Row
-	if err := errors.Join(ordered.Unscoped().Order(key).Find(&want).Error, synced.Unscoped().Order(key).Find(&got).Error); err != nil {
+	err := errors.Join(ordered.Unscoped().Order(key).Find(&want).Error, synced.Unscoped().Order(key).Find(&got).Error)
+	if err != nil {
 		return err
 	}
 	if len(got) != len(want) {

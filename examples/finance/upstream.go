@@ -27,7 +27,9 @@ func history(random *rand.Rand, n int) []event {
 		case dice < 65:
 			events[i] = lineReversed{billNo, assetCode, version, start.Add(time.Duration(i) * time.Minute)}
 		case dice < 85:
-			events[i] = cardChanged{assetCode, version, pick("Sales", "Plant", "Research", ""), random.Int64N(9_000_000), dice%2 == 0}
+			events[i] = cardChanged{
+				assetCode, version, pick("Sales", "Plant", "Research", ""), random.Int64N(9_000_000), dice%2 == 0,
+			}
 		case dice < 97:
 			events[i] = billStatusChanged{billNo, version, month, pick("draft", "submitted", "approved", "void")}
 		default:

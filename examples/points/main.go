@@ -77,7 +77,8 @@ func run(ctx context.Context, s settings, out *log.Logger) (*killer, error) {
 	if !slices.Equal(members, earned) {
 		return nil, fmt.Errorf("the members have %v, but earned %v", members, earned)
 	}
-	out.Printf("Points: exact for every member. %d credits were cut off before their commit, and made again.", k.credits-int(*orderCount))
+	out.Printf("Points: exact for every member. %d credits were cut off before their commit, and made again.",
+		k.credits-int(*orderCount))
 	if len(k.texts) != int(*orderCount) {
 		return nil, fmt.Errorf("only %d of %d orders got an SMS", len(k.texts), *orderCount)
 	}

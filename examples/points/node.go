@@ -37,7 +37,9 @@ func beNodeIfAsked() {
 	check(json.Unmarshal([]byte(text), &s))
 	options, err := redis.ParseURL(s.Redis)
 	check(err)
-	guard, err := redisguard.New(redis.NewClient(options), redisguard.Config{Prefix: s.RedisPrefix, Lease: lease, Expiry: time.Hour})
+	guard, err := redisguard.New(redis.NewClient(options), redisguard.Config{
+		Prefix: s.RedisPrefix, Lease: lease, Expiry: time.Hour,
+	})
 	check(err)
 	node, err := sim.Open(s.DB, "points", engine.Config{
 		Lease:  lease,

@@ -24,6 +24,7 @@ func TestPointsAreExactUnderKill9(t *testing.T) {
 		k, err := run(ctx, settings{DB: db.URL, Redis: url, RedisPrefix: prefix}, log.New(t.Output(), "", 0))
 		require.NoError(t, err)
 		require.Greater(t, k.credits, int(*orderCount), "no kill fell between a credit and its commit")
-		require.LessOrEqual(t, k.repeatedTexts(), k.kills*workers, "only an SMS that was under way at a kill may repeat")
+		require.LessOrEqual(t, k.repeatedTexts(), k.kills*workers,
+			"only an SMS that was under way at a kill may repeat")
 	})
 }

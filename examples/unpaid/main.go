@@ -18,7 +18,8 @@ import (
 	"github.com/acktable/acktable/examples/internal/sim"
 )
 
-var wait = flag.Duration("wait", 2*time.Second, fmt.Sprint("how long a customer has to pay; a real shop gives ", timeToPay))
+var wait = flag.Duration("wait",
+	2*time.Second, fmt.Sprint("how long a customer has to pay; a real shop gives ", timeToPay))
 
 func main() {
 	sim.Main(func(ctx context.Context, target string) error { return run(ctx, target, log.Default()) })

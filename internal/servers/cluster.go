@@ -32,7 +32,8 @@ func StartCluster(ctx context.Context, more ...string) (*Cluster, error) {
 	for i := range c.Members {
 		wg.Go(func() {
 			c.Members[i], errs[i] = Start(ctx, MySQL, true, append([]string{
-				"--server-id=" + strconv.Itoa(i+1), "--report-host=127.0.0.1", "--gtid-mode=ON", "--enforce-gtid-consistency=ON",
+				"--server-id=" + strconv.Itoa(i+1), "--report-host=127.0.0.1", "--gtid-mode=ON",
+				"--enforce-gtid-consistency=ON",
 				"--super-read-only=ON", // or a restarted member would take writes until it has rejoined
 				"--plugin-load-add=group_replication.so", "--group-replication-start-on-boot=OFF",
 				"--group-replication-group-name=ac47ab1e-0000-4000-8000-000000000000",
@@ -68,7 +69,8 @@ func (c *Cluster) join(ctx context.Context, member *Server, bootstrap bool) erro
 	if err != nil {
 		return err
 	}
-	_, err = await(ctx, "online", "member_state = 'ONLINE' AND (member_role = 'SECONDARY' OR NOT @@super_read_only)", member)
+	_, err = await(ctx, "online", "member_state = 'ONLINE' AND (member_role = 'SECONDARY' OR NOT @@super_read_only)",
+		member)
 	return err
 }
 

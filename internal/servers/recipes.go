@@ -79,7 +79,8 @@ func innoDB(ctx context.Context, program, dir, port string, durable bool) recipe
 	if durable {
 		flags = append(flags, "--innodb-buffer-pool-size=2G")
 	} else {
-		flags = append(flags, "--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--innodb-doublewrite=0", "--innodb-file-per-table=0")
+		flags = append(flags, "--innodb-flush-log-at-trx-commit=0", "--sync-binlog=0", "--innodb-doublewrite=0",
+			"--innodb-file-per-table=0")
 	}
 	return recipe{
 		serve: exec.CommandContext(context.WithoutCancel(ctx), program, flags...),
@@ -101,10 +102,12 @@ func postgres(ctx context.Context, dir, port string, durable bool) (recipe, erro
 		flags = append(flags, "-c", "fsync=off")
 	}
 	r := recipe{
-		setUp: exec.CommandContext(ctx, initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"),
-		serve: exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(filepath.Dir(initdb), "postgres"), flags...),
-		url:   "postgres://postgres@127.0.0.1:" + port + "/postgres?sslmode=disable",
-		quit:  syscall.SIGQUIT,
+		setUp: exec.CommandContext(ctx, initdb, "-D", data, "-U", "postgres", "-A", "trust", "-E", "UTF8",
+			"--no-locale", "--no-sync"),
+		serve: exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(filepath.Dir(initdb), "postgres"),
+			flags...),
+		url:  "postgres://postgres@127.0.0.1:" + port + "/postgres?sslmode=disable",
+		quit: syscall.SIGQUIT,
 	}
 	return r, avoidRoot(dir, r.setUp, r.serve)
 }

@@ -49,7 +49,8 @@ func (a *Audit) Step(ctx context.Context, db *sqldb.DB) (d Damage, end bool, err
 		if err != nil {
 			return err
 		}
-		for _, look := range []func(sqldb.Session, tables.Catalogue, *Damage) error{a.queues, a.nodes, a.messages, a.keys} {
+		for _, look := range []func(sqldb.Session, tables.Catalogue,
+			*Damage) error{a.queues, a.nodes, a.messages, a.keys} {
 			if err := look(x, c, &d); err != nil {
 				return err
 			}
@@ -76,20 +77,22 @@ func (a *Audit) queues(_ sqldb.Session, c tables.Catalogue, d *Damage) error {
 
 func (a *Audit) nodes(x sqldb.Session, _ tables.Catalogue, d *Damage) error {
 	var now sqldb.Time
-	err := x.SQL(`SELECT c.node, n.id IS NULL, COALESCE(n.lease > 0 AND n.expires_at > {now} + n.lease + ?, false), {now}
-		FROM ack_claim c LEFT JOIN ack_node n ON n.id = c.node ORDER BY c.node`, clockSlack.Microseconds()).Each(func(rows *sql.Rows) error {
-		var (
-			node       int64
-			lost, late bool
-		)
-		err := rows.Scan(&node, &lost, &late, &now)
-		if lost {
-			d.lostNodes = append(d.lostNodes, node)
-		} else if late {
-			d.lateNodes = append(d.lateNodes, node)
-		}
-		return err
-	})
+	err := x.SQL(
+		`SELECT c.node, n.id IS NULL, COALESCE(n.lease > 0 AND n.expires_at > {now} + n.lease + ?, false), {now}
+		FROM ack_claim c LEFT JOIN ack_node n ON n.id = c.node ORDER BY c.node`, clockSlack.Microseconds()).
+		Each(func(rows *sql.Rows) error {
+			var (
+				node       int64
+				lost, late bool
+			)
+			err := rows.Scan(&node, &lost, &late, &now)
+			if lost {
+				d.lostNodes = append(d.lostNodes, node)
+			} else if late {
+				d.lateNodes = append(d.lateNodes, node)
+			}
+			return err
+		})
 	if now != 0 {
 		if back := a.clock.Sub(now); back > clockSlack {
 			d.ClockBack, a.below = back, 0
@@ -124,10 +127,13 @@ func (a *Audit) messages(x sqldb.Session, c tables.Catalogue, d *Damage) error {
 	}
 	for queue, ids := range lined {
 		// One statement, so that it sees one moment. The key must be held, and the message hold it or have a turn.
-		keys, failed := x.SQL(`SELECT {biz_key} FROM ack_message m {by id} WHERE ? AND (due_at >= ? OR ? <> '') AND COALESCE(
-			(SELECT k.message_id = m.id OR (SELECT MAX(t.id) FROM ack_turn t {by waiter} WHERE t.message_id = m.id) IS NOT NULL
+		keys, failed := x.SQL(
+			`SELECT {biz_key} FROM ack_message m {by id} WHERE ? AND (due_at >= ? OR ? <> '') AND COALESCE(
+			(SELECT k.message_id = m.id OR (SELECT MAX(t.id) FROM ack_turn t {by waiter}
+			WHERE t.message_id = m.id) IS NOT NULL
 			FROM ack_key k WHERE k.queue = ? AND k.biz_key = m.biz_key), false) = false`,
-			tables.MessageTable.Has(ids), tables.NeverFrom, c.Queues.Get(queue).Order, c.Queues.Get(queue).Keyspace).Texts()
+			tables.MessageTable.Has(ids), tables.NeverFrom, c.Queues.Get(queue).Order, c.Queues.Get(queue).Keyspace).
+			Texts()
 		if err = cmp.Or(err, failed); len(keys) > 0 {
 			d.astray[queue] = keys
 		}

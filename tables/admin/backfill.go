@@ -97,7 +97,8 @@ func (b *backfill) batch(
 	)
 	// The binding committed some time after it was stamped.
 	err = x.SQL(`SELECT {greatest}(created_at, rebound_at) + ?, purged,
-		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding WHERE table_name = ? AND queue = ?`,
+		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding WHERE table_name = ?
+		AND queue = ?`,
 		2*sqldb.Timeout.Microseconds(), b.since, b.tableName, q.Name).Scan(&b.boundAt, &purged, &stored)
 	if err == nil && purged {
 		err = fault.Conflict.Errorf("the early history of queue %q has been purged, "+
@@ -173,7 +174,8 @@ func (b *backfill) missing(
 		st.Add(" AND s.outcome <> ?", tables.Cancelled)
 	}
 	st.Add(" AND (SELECT 1 FROM ack_history h {by uid} WHERE "+same+
-		" AND (h.queue ? OR {unindexed outcome} <> ? AND "+earlierInHistory+") LIMIT 1) IS NULL", names, tables.Cancelled)
+		" AND (h.queue ? OR {unindexed outcome} <> ? AND "+earlierInHistory+") LIMIT 1) IS NULL", names,
+		tables.Cancelled)
 	st.Add(" AND (SELECT 1 FROM ack_message h {by message} WHERE "+same+
 		" AND h.biz_key = s.biz_key AND (h.queue ? OR h.queue = '' OR "+earlierLive+") LIMIT 1) IS NULL", names)
 	rows, err := sqldb.Collect(st.Add(" ORDER BY 1"), func(m *tables.Message) []any { return []any{&m.ID, &m.Size} })

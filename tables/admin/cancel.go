@@ -50,7 +50,8 @@ func Cancel(ctx context.Context, db *sqldb.DB, f tables.Filter) (Cancellation, e
 	}
 	for _, w := range passes {
 		w.Progress = func(int) { f.Report(c.Cancelled) }
-		if err := w.run(ctx, db, func(x sqldb.Session, s step) error { return c.cancel(x, &w, s) }, c.count); err != nil {
+		err := w.run(ctx, db, func(x sqldb.Session, s step) error { return c.cancel(x, &w, s) }, c.count)
+		if err != nil {
 			return c.Cancellation, err
 		}
 	}
@@ -176,7 +177,8 @@ func (c *canceller) countDone(x sqldb.Session, f tables.Filter) error {
 		return err
 	}
 	st := x.SQL("SELECT {uid}, {outcome} FROM ack_history h WHERE {unindexed outcome} <> ?", tables.Duplicate)
-	finished, err := sqldb.Collect(tables.Where(st, tables.HistoryTable, catalogue, f).Add(" ORDER BY created_at, hisid + 0").Latest(),
+	finished, err := sqldb.Collect(tables.Where(st, tables.HistoryTable, catalogue, f).
+		Add(" ORDER BY created_at, hisid + 0").Latest(),
 		func(m *tables.Message) []any { return []any{&m.UID, &m.Outcome} })
 	if len(c.uids) == 0 && len(finished) > 0 {
 		c.uids[finished[len(finished)-1].UID] = true

@@ -16,7 +16,8 @@ func Erase(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
 	if err := f.CheckForChange(); err != nil {
 		return 0, err
 	}
-	if err := db.Write(ctx, func(x sqldb.Session) error { return eraseWindows(x, key) }); err != nil { // before a cancel ends them
+	err = db.Write(ctx, func(x sqldb.Session) error { return eraseWindows(x, key) })
+	if err != nil { // before a cancel ends them
 		return 0, err
 	}
 	if _, err := Cancel(ctx, db, f); err != nil {
@@ -72,7 +73,8 @@ func eraseWindows(x sqldb.Session, key string) error {
 		}
 		digest := move.Digest(m.UniqueKey)
 		if err = x.SQL("DELETE FROM ack_unique"+which, m.TableName, digest).Exec(); err == nil {
-			err = x.SQL("UPDATE ack_unique SET unique_key = ?, biz_key = ''"+which, digest, m.TableName, m.UniqueKey).Exec()
+			err = x.SQL("UPDATE ack_unique SET unique_key = ?, biz_key = ''"+which, digest, m.TableName, m.UniqueKey).
+				Exec()
 		}
 	}
 	return err
@@ -99,13 +101,16 @@ func eraseIdempotency(ctx context.Context, db *sqldb.DB, key string) error {
 		err = db.Write(ctx, func(x sqldb.Session) error {
 			const read = "SELECT {queue}, {idem_key}, {uid} FROM ack_idempotency i WHERE "
 			fields := func(r *row) []any { return []any{&r.queue, &r.key, &r.uid} }
-			rows, err = sqldb.Collect(x.SQL(read+"queue = ? AND idem_key > ? ORDER BY i.idem_key LIMIT ?", last.queue, last.key, page), fields)
+			rows, err = sqldb.Collect(x.SQL(read+"queue = ? AND idem_key > ? ORDER BY i.idem_key LIMIT ?",
+				last.queue, last.key, page), fields)
 			if err == nil && len(rows) == 0 {
-				rows, err = sqldb.Collect(x.SQL(read+"queue > ? ORDER BY i.queue, i.idem_key LIMIT ?", last.queue, page), fields)
+				rows, err = sqldb.Collect(x.SQL(read+"queue > ? ORDER BY i.queue, i.idem_key LIMIT ?",
+					last.queue, page), fields)
 			}
 			for _, r := range rows {
 				if err == nil && (uids[r.uid] || strings.Contains(r.key, key)) && !move.IsDigest(r.key) {
-					err = x.SQL("UPDATE ack_idempotency SET idem_key = ?, digest = ?, uid = '' WHERE queue = ? AND idem_key = ?",
+					err = x.SQL("UPDATE ack_idempotency SET idem_key = ?, digest = ?, "+
+						"uid = '' WHERE queue = ? AND idem_key = ?",
 						move.Digest(r.key), move.Digest(r.key), r.queue, r.key).Exec()
 				}
 			}

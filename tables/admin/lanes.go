@@ -86,11 +86,14 @@ func ForgetLane(ctx context.Context, db *sqldb.DB, name string) error {
 		}
 		for tableName, lane := range laneOf {
 			if lane == name {
-				return fault.Conflict.Errorf("lane %q has routing key %q; assign that to another first", name, tableName)
+				return fault.Conflict.Errorf("lane %q has routing key %q; assign that to another first",
+					name, tableName)
 			}
 		}
 		streams, err := tables.AllHeads(x, nil)
-		if slices.ContainsFunc(streams, func(h tables.Head) bool { return h.Poller-h.Poller%tables.LaneWidth == base }) {
+		if slices.ContainsFunc(streams, func(h tables.Head) bool {
+			return h.Poller-h.Poller%tables.LaneWidth == base
+		}) {
 			return fault.Conflict.Errorf("lane %q has messages; let them finish, or cancel them", name)
 		}
 		nodes, failed := tables.ReadNodes(x)

@@ -15,7 +15,8 @@ func Purge(ctx context.Context, db *sqldb.DB, f tables.Filter, deadToo bool) (to
 	if err := f.CheckForChange(); err != nil {
 		return 0, err
 	}
-	outcomes := slices.DeleteFunc(each.Map(tables.Outcomes, func(o tables.Outcome) string { return string(o) }), func(o string) bool { return o == string(tables.Dead) && !deadToo })
+	outcomes := slices.DeleteFunc(each.Map(tables.Outcomes, func(o tables.Outcome) string { return string(o) }),
+		func(o string) bool { return o == string(tables.Dead) && !deadToo })
 	order := "hisid"
 	if f.Pinpoints() {
 		order += " + 0"
@@ -31,7 +32,8 @@ func Purge(ctx context.Context, db *sqldb.DB, f tables.Filter, deadToo bool) (to
 				err = x.SQL("SELECT COALESCE(MAX(hisid), 0) FROM ack_history").Scan(&last)
 			}
 			if upTo = last; err == nil && !f.Pinpoints() {
-				err = x.SQL("SELECT COALESCE(MIN(hisid) + ?, ?) FROM ack_history WHERE hisid > ?", span, last, f.After).Scan(&upTo)
+				err = x.SQL("SELECT COALESCE(MIN(hisid) + ?, ?) FROM ack_history WHERE hisid > ?", span, last, f.After).
+					Scan(&upTo)
 			}
 			if err != nil {
 				return err
@@ -40,7 +42,9 @@ func Purge(ctx context.Context, db *sqldb.DB, f tables.Filter, deadToo bool) (to
 			if f.Limit > 0 {
 				limit = min(limit, f.Limit-total)
 			}
-			ids, err := tables.Where(x.SQL("SELECT hisid FROM ack_history h WHERE "+order+" BETWEEN ? AND ? AND {unindexed outcome} ?", f.After+1, min(upTo, last), sqldb.OneOf(outcomes)), tables.HistoryTable, c, f).Add(" ORDER BY "+order+" LIMIT ?", limit).IDs()
+			ids, err := tables.Where(x.SQL("SELECT hisid FROM ack_history h WHERE "+order+" BETWEEN ? AND ? AND "+
+				"{unindexed outcome} ?", f.After+1, min(upTo, last), sqldb.OneOf(outcomes)), tables.HistoryTable, c, f).
+				Add(" ORDER BY "+order+" LIMIT ?", limit).IDs()
 			if err != nil {
 				return err
 			}
@@ -65,7 +69,10 @@ func PurgeOld(ctx context.Context, db *sqldb.DB, queues []string, keep time.Dura
 	err = db.Write(ctx, func(x sqldb.Session) error {
 		ids, err := x.SQL(`SELECT hisid FROM ack_history {by outcome}
 			WHERE outcome ? AND queue ? AND finished_at < {now} - ? LIMIT ?`,
-			sqldb.OneOf{string(tables.Done), string(tables.Duplicate), string(tables.Expired), string(tables.Cancelled), string(tables.Discarded)},
+			sqldb.OneOf{
+				string(tables.Done), string(tables.Duplicate), string(tables.Expired), string(tables.Cancelled),
+				string(tables.Discarded),
+			},
 			sqldb.OneOf(queues), keep.Microseconds(), sqldb.BatchRows).IDs()
 		if err != nil {
 			return err

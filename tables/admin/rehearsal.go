@@ -46,7 +46,8 @@ func Published(ctx context.Context, db *sqldb.DB, tableName string) (messages []
 	const from = `SELECT created_at, {uid} AS uid, {msg} AS msg, {biz_key} AS biz_key, {remark} AS remark,
 		{headers} AS headers FROM `
 	err = db.Read(ctx, func(x sqldb.Session) error {
-		st := x.SQL(from+"ack_message WHERE table_name = ? UNION "+from+"ack_history WHERE table_name = ? ORDER BY 1, 2",
+		st := x.SQL(from+"ack_message WHERE table_name = ? UNION "+from+
+			"ack_history WHERE table_name = ? ORDER BY 1, 2",
 			tableName, tableName)
 		messages, err = sqldb.Collect(st, func(m *tables.Message) []any {
 			return []any{&m.CreatedAt, &m.UID, &m.Body, &m.Key, &m.Remark, &m.Headers}

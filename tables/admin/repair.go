@@ -24,7 +24,8 @@ func (d Damage) Causes() (causes []string) {
 		causes = append(causes, "messages or leases were stored while the database's clock was ahead")
 	}
 	for _, queue := range slices.Sorted(maps.Keys(d.astray)) {
-		causes = append(causes, fmt.Sprintf("messages of ordered queue %q have lost their rows in the key or turn table", queue))
+		causes = append(causes,
+			fmt.Sprintf("messages of ordered queue %q have lost their rows in the key or turn table", queue))
 	}
 	return causes
 }
@@ -37,7 +38,8 @@ func (d Damage) Repair(ctx context.Context, db *sqldb.DB, lease time.Duration) e
 	return db.Write(ctx, func(x sqldb.Session) error {
 		for _, node := range d.lostNodes { // as if it had stopped, so its messages are freed with no crash counted
 			err := x.SQL(`INSERT {ignore} INTO ack_node (id, name, serves, expires_at, stopped)
-				SELECT node, 'unknown', '{}', {now} + ?, 1 FROM ack_claim WHERE node = ? {do nothing}`, lease.Microseconds(), node).Exec()
+				SELECT node, 'unknown', '{}', {now} + ?, 1 FROM ack_claim WHERE node = ? {do nothing}`,
+				lease.Microseconds(), node).Exec()
 			if err != nil {
 				return err
 			}
@@ -55,11 +57,13 @@ func (d Damage) Repair(ctx context.Context, db *sqldb.DB, lease time.Duration) e
 func (d Damage) restoreQueues(x sqldb.Session) error {
 	for _, q := range d.lostQueues {
 		if q.Order == "" && q.RenamedTo == "" {
-			if err := x.SQL("SELECT ? FROM ack_key WHERE queue = ? LIMIT 1", tables.ByKey, q.Keyspace).Scan(&q.Order); err != nil {
+			err := x.SQL("SELECT ? FROM ack_key WHERE queue = ? LIMIT 1", tables.ByKey, q.Keyspace).Scan(&q.Order)
+			if err != nil {
 				return err
 			}
 		}
-		err := x.SQL(`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, ordering, paused, concurrency, rate, rate_per)
+		err := x.SQL(
+			`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, ordering, paused, concurrency, rate, rate_per)
 			VALUES (?, ?, ?, ?, ?, ?, ?, ?) {do nothing}`,
 			q.Name, q.Keyspace, q.RenamedTo, q.Order, q.Paused, q.Concurrency, q.Rate, q.Per.Microseconds()).Exec()
 		if err != nil {
@@ -84,17 +88,21 @@ func (d Damage) turnTimesBack(x sqldb.Session) error {
 	if err == nil {
 		err = x.Update(tables.MessageTable, early, `
 			due_at = CASE WHEN created_at > ? AND due_at < ? THEN due_at - created_at + ? ELSE due_at END,
-			expires_at = CASE WHEN created_at > ? AND expires_at > 0 THEN expires_at - created_at + ? ELSE expires_at END`,
+			expires_at = CASE WHEN created_at > ? AND expires_at > 0 THEN expires_at - created_at + ?
+			ELSE expires_at END`,
 			ahead, tables.NeverFrom, now, ahead, now)
 	}
 	if err == nil {
-		err = x.Update(tables.MessageTable, early, "created_at = CASE WHEN created_at > ? THEN ? ELSE created_at END", ahead, now)
+		err = x.Update(tables.MessageTable, early, "created_at = CASE WHEN created_at > ? THEN ? ELSE created_at END",
+			ahead, now)
 	}
 	if err == nil {
-		err = x.SQL("UPDATE ack_node SET expires_at = {now} + lease WHERE lease > 0 AND expires_at > ? + lease", ahead).Exec()
+		err = x.SQL("UPDATE ack_node SET expires_at = {now} + lease WHERE lease > 0 AND expires_at > ? + lease", ahead).
+			Exec()
 	}
 	if err == nil {
-		err = x.SQL("UPDATE ack_alert SET raised_at = ?, sent_at = 0, taken_until = 0, quiet_until = 0 WHERE ? < {greatest}(raised_at, sent_at)",
+		err = x.SQL("UPDATE ack_alert SET raised_at = ?, sent_at = 0, taken_until = 0, "+
+			"quiet_until = 0 WHERE ? < {greatest}(raised_at, sent_at)",
 			now, ahead).Exec()
 	}
 	return err

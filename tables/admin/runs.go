@@ -14,7 +14,8 @@ import (
 func PurgeRuns(ctx context.Context, db *sqldb.DB, names []string, keep time.Duration) (more bool, err error) {
 	err = db.Write(ctx, func(x sqldb.Session) error {
 		final := sqldb.OneOf{string(tables.RunDone), string(tables.RunFailed), string(tables.RunCancelled)}
-		runs, err := listRuns(x, "workflow ? AND state ? AND changed_at < {now} - ? AND parent_key = '' LIMIT ? {skip locked}",
+		runs, err := listRuns(x,
+			"workflow ? AND state ? AND changed_at < {now} - ? AND parent_key = '' LIMIT ? {skip locked}",
 			sqldb.OneOf(names), final, keep.Microseconds(), sqldb.BatchRows)
 		if more = len(runs) == sqldb.BatchRows; err == nil {
 			err = deleteRuns(x, runs)
@@ -23,7 +24,8 @@ func PurgeRuns(ctx context.Context, db *sqldb.DB, names []string, keep time.Dura
 			return err
 		}
 		ids, err := x.SQL("SELECT id FROM ack_signal s WHERE seen = ? AND created_at < {now} - ? AND workflow ? AND "+
-			tables.SignalHasNoRun+" LIMIT ?", move.SeenWithNoRun, keep.Microseconds(), sqldb.OneOf(names), sqldb.BatchRows).IDs()
+			tables.SignalHasNoRun+" LIMIT ?", move.SeenWithNoRun, keep.Microseconds(), sqldb.OneOf(names),
+			sqldb.BatchRows).IDs()
 		if more = more || len(ids) == sqldb.BatchRows; err == nil {
 			_, err = x.Remove(tables.SignalTable, ids)
 		}
@@ -33,7 +35,8 @@ func PurgeRuns(ctx context.Context, db *sqldb.DB, names []string, keep time.Dura
 }
 
 func listRuns(x sqldb.Session, condition string, values ...any) ([]tables.Run, error) {
-	return sqldb.Collect(x.SQL("SELECT {workflow}, {run_key}, {id}, {biz_key} FROM ack_run WHERE "+condition, values...),
+	return sqldb.Collect(x.SQL("SELECT {workflow}, {run_key}, {id}, {biz_key} FROM ack_run WHERE "+condition,
+		values...),
 		func(r *tables.Run) []any { return []any{&r.Workflow, &r.Key, &r.ID, &r.BizKey} })
 }
 
@@ -64,14 +67,16 @@ func deleteRuns(x sqldb.Session, runs []tables.Run) error {
 // ended. It returns the business keys of their children, which are to be erased too.
 func eraseRuns(ctx context.Context, db *sqldb.DB, key string) (children []string, err error) {
 	err = db.Write(ctx, func(x sqldb.Session) error {
-		keys, err := x.SQL("SELECT {run_key} FROM ack_history WHERE biz_key = ? AND biz_key <> '' AND run_key <> ''", key).Texts()
+		keys, err := x.SQL("SELECT {run_key} FROM ack_history WHERE biz_key = ? AND biz_key <> '' AND run_key <> ''",
+			key).Texts()
 		if err != nil {
 			return err
 		}
 		keys = append(keys, key)
 		runs, err := listRuns(x, "run_key ? AND biz_key = ?", sqldb.OneOf(keys), key)
 		if err == nil {
-			children, err = x.SQL("SELECT {biz_key} FROM ack_run WHERE parent_key ? AND parent_key <> ''", sqldb.OneOf(keys)).Texts()
+			children, err = x.SQL("SELECT {biz_key} FROM ack_run WHERE parent_key ? AND parent_key <> ''",
+				sqldb.OneOf(keys)).Texts()
 		}
 		if err == nil {
 			err = deleteRuns(x, runs)

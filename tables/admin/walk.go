@@ -70,7 +70,9 @@ func (w *walk) next(x sqldb.Session, n int) (s step, err error) {
 		}
 	}
 	if s.rows, err = tables.LoadSome(x, rows, w.maxBody); len(s.rows) < len(rows) {
-		s.found = s.found[:slices.IndexFunc(s.found, func(f *tables.Message) bool { return f.ID == rows[len(s.rows)].ID })]
+		s.found = s.found[:slices.IndexFunc(s.found, func(f *tables.Message) bool {
+			return f.ID == rows[len(s.rows)].ID
+		})]
 	}
 	return s, err
 }
@@ -104,7 +106,8 @@ func (w *walk) find(x sqldb.Session, c tables.Catalogue, n int) error {
 	}
 	byID := map[int64]*tables.Message{}
 	find := func(x sqldb.Session) error {
-		st := x.SQL("SELECT id, {uid}, {queue} FROM "+from+" WHERE "+order+" > ? AND created_at <= ?"+w.test, w.After, w.began)
+		st := x.SQL("SELECT id, {uid}, {queue} FROM "+from+" WHERE "+order+" > ? AND created_at <= ?"+w.test,
+			w.After, w.began)
 		tables.Where(st, tables.MessageTable, c, w.Filter).Add(" ORDER BY "+order+" LIMIT ?", n).Latest()
 		found, err := sqldb.Collect(st, func(m *tables.Message) []any { return []any{&m.ID, &m.UID, &m.Queue} })
 		for i := range found {

@@ -113,7 +113,8 @@ func (a *admission) lockQueues() error {
 		if !counted || g.locked {
 			continue
 		}
-		err := a.x.SQL("SELECT true, rate_next_at FROM ack_queue WHERE name = ? {skip locked}", g.Name).Scan(&g.locked, &g.nextAt)
+		err := a.x.SQL("SELECT true, rate_next_at FROM ack_queue WHERE name = ? {skip locked}", g.Name).
+			Scan(&g.locked, &g.nextAt)
 		if err != nil {
 			return err
 		}

@@ -198,7 +198,8 @@ func (a *advance) promote(q tables.Queue, finished []tables.Holder) ([]string, e
 	if err != nil || len(turns) == 0 {
 		return nil, err
 	}
-	next, err := sqldb.Collect(a.x.SQL("SELECT {biz_key}, {uid}, message_id FROM ack_turn WHERE ?", turnTable.Has(turns)),
+	next, err := sqldb.Collect(a.x.SQL("SELECT {biz_key}, {uid}, message_id FROM ack_turn WHERE ?",
+		turnTable.Has(turns)),
 		func(m *tables.Message) []any { return []any{&m.Key, &m.UID, &m.ID} })
 	if err != nil {
 		return nil, err

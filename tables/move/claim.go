@@ -86,7 +86,8 @@ func (a *admission) lockRows() (err error) {
 	for _, pick := range a.Picks {
 		picked, tableNames = append(picked, tables.IDsAt(pick.Rows)...), append(tableNames, pick.TableName)
 	}
-	if a.rows, err = tables.LockRows(a.x, sqldb.NewIDs(picked), a.MaxBody, sqldb.SkipLock); len(a.rows) > 0 && err == nil {
+	a.rows, err = tables.LockRows(a.x, sqldb.NewIDs(picked), a.MaxBody, sqldb.SkipLock)
+	if len(a.rows) > 0 && err == nil {
 		a.catalogue, err = tables.ReadCatalogue(a.x, tableNames)
 	}
 	return err
@@ -110,7 +111,8 @@ func (a *admission) takeFree() (err error) {
 		}
 		for _, at := range pick.Rows {
 			m := a.rows[at.ID]
-			if pick.Unbound || pick.Ordered || m == nil || m.DueAt != at.DueAt || m.Stream() != pick.Stream || a.Others.IDs.Has(m.ID) {
+			if pick.Unbound || pick.Ordered || m == nil || m.DueAt != at.DueAt || m.Stream() != pick.Stream ||
+				a.Others.IDs.Has(m.ID) {
 				continue
 			}
 			if m.Unloaded(a.MaxBody) {
@@ -210,7 +212,8 @@ func hold(x sqldb.Session, node int64, ids sqldb.IDs, shares tables.Shares) erro
 	if len(shares) > 0 {
 		text, _ = json.Marshal(shares)
 	}
-	found, err := x.SQL("UPDATE ack_claim SET ids = ?, shares = ?, writes = writes + 1 WHERE node = ?", ids.String(), string(text), node).Affected()
+	found, err := x.SQL("UPDATE ack_claim SET ids = ?, shares = ?, writes = writes + 1 WHERE node = ?",
+		ids.String(), string(text), node).Affected()
 	if err == nil && found == 0 {
 		return ErrSuperseded
 	}

@@ -97,7 +97,9 @@ func (c *collapse) run(messages []*tables.Message) error {
 // merge gives the newest body to the rows that stay, and returns what the others lose.
 func (c *collapse) merge(waiting []*tables.Message, ages map[int64]int64, now sqldb.Time) ([]Withdrawal, error) {
 	waiting = slices.DeleteFunc(waiting, func(m *tables.Message) bool { return m.Size > c.maxBody })
-	if !slices.ContainsFunc(waiting, func(m *tables.Message) bool { return ages[m.ID] != ages[waiting[0].ID] || m.UID != waiting[0].UID }) {
+	if !slices.ContainsFunc(waiting, func(m *tables.Message) bool {
+		return ages[m.ID] != ages[waiting[0].ID] || m.UID != waiting[0].UID
+	}) {
 		return nil, nil
 	}
 	newest := slices.MaxFunc(waiting, func(a, b *tables.Message) int {
@@ -114,7 +116,9 @@ func (c *collapse) merge(waiting []*tables.Message, ages map[int64]int64, now sq
 }
 
 // survivors keeps for each queue the repeat that would have run first, so that no flow of repeats can put it off.
-func survivors(c tables.Catalogue, repeats []*tables.Message, now sqldb.Time) (stay []*tables.Message, lose []Withdrawal) {
+func survivors(
+	c tables.Catalogue, repeats []*tables.Message, now sqldb.Time,
+) (stay []*tables.Message, lose []Withdrawal) {
 	wait := func(m *tables.Message) sqldb.Time {
 		if m.StateAt(now) == tables.Blocked {
 			return now
@@ -122,7 +126,8 @@ func survivors(c tables.Catalogue, repeats []*tables.Message, now sqldb.Time) (s
 		return max(m.DueAt, now)
 	}
 	slices.SortFunc(repeats, func(a, b *tables.Message) int {
-		return cmp.Or(cmp.Compare(wait(a), wait(b)), a.Crashes-b.Crashes, b.Priority-a.Priority, cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(wait(a), wait(b)), a.Crashes-b.Crashes, b.Priority-a.Priority,
+			cmp.Compare(a.ID, b.ID))
 	})
 	served := map[string]bool{}
 	for _, m := range repeats {

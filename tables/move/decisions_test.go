@@ -42,11 +42,13 @@ func TestGateDecides(t *testing.T) {
 		"expired":             {limits: two, running: tables.Shares{"q": 2}, m: tables.Message{ExpiresAt: now - 1}},
 		"another node claims": {limits: two, unlocked: true, want: verdict{wait: lockWait}},
 		"within the rate":     {limits: ten, nextAt: now, shares: []string{"q"}},
-		"ahead of the rate":   {limits: ten, nextAt: now.Add(70 * time.Millisecond), want: verdict{wait: 70 * time.Millisecond}},
-		"a clock was ahead":   {limits: ten, nextAt: now.Add(24 * time.Hour), shares: []string{"q"}},
-		"unique key is free":  {m: unique, limits: two, shares: []string{share, "q"}},
-		"unique key runs":     {m: unique, running: tables.Shares{share: 1}, want: parked},
-		"a repeat is locked":  {m: unique, unsure: true, want: parked},
+		"ahead of the rate": {
+			limits: ten, nextAt: now.Add(70 * time.Millisecond), want: verdict{wait: 70 * time.Millisecond},
+		},
+		"a clock was ahead":  {limits: ten, nextAt: now.Add(24 * time.Hour), shares: []string{"q"}},
+		"unique key is free": {m: unique, limits: two, shares: []string{share, "q"}},
+		"unique key runs":    {m: unique, running: tables.Shares{share: 1}, want: parked},
+		"a repeat is locked": {m: unique, unsure: true, want: parked},
 	} {
 		g := gate{
 			Queue:  tables.Queue{Name: "q", Keyspace: "q", Order: c.order, Limits: c.limits},
@@ -72,7 +74,9 @@ func TestEachQueueKeepsOneRepeatAndWaitsNoLonger(t *testing.T) {
 		var repeats []*tables.Message
 		soonest := map[string]sqldb.Time{}
 		for id := range 1 + random.Int64N(6) {
-			m := &tables.Message{ID: id, TableName: "t", Queue: append(queues, "")[random.IntN(4)], DueAt: sqldb.Time(random.IntN(200))}
+			m := &tables.Message{
+				ID: id, TableName: "t", Queue: append(queues, "")[random.IntN(4)], DueAt: sqldb.Time(random.IntN(200)),
+			}
 			for _, queue := range c.Of(m) {
 				soonest[queue] = min(cmp.Or(soonest[queue], tables.Never), max(m.DueAt, now))
 			}
@@ -82,7 +86,9 @@ func TestEachQueueKeepsOneRepeatAndWaitsNoLonger(t *testing.T) {
 		kept := map[string]sqldb.Time{}
 		for _, m := range stay {
 			for _, queue := range c.Of(m) {
-				if !slices.ContainsFunc(lose, func(w Withdrawal) bool { return w.Message == m && slices.Contains(w.Queues, queue) }) {
+				if !slices.ContainsFunc(lose, func(w Withdrawal) bool {
+					return w.Message == m && slices.Contains(w.Queues, queue)
+				}) {
 					require.NotContains(t, kept, queue)
 					kept[queue] = max(m.DueAt, now)
 				}

@@ -107,7 +107,9 @@ func Withdraw(x sqldb.Session, c tables.Catalogue, all []Withdrawal, outcome tab
 			m := *w.Message
 			m.Ordered = m.Key != "" && c.Queues.Get(queue).Order != ""
 			f.endings = append(f.endings, Ending{
-				Message: &m, Result: Result{Queue: queue, Outcome: outcome, Ack: m.Ack, Attempts: m.Attempts, Error: w.Error},
+				Message: &m, Result: Result{
+					Queue: queue, Outcome: outcome, Ack: m.Ack, Attempts: m.Attempts, Error: w.Error,
+				},
 				Later: w.Later, stays: stays || i > 0, everywhere: w.Everywhere && i == 0,
 			})
 		}

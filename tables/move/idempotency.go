@@ -20,14 +20,17 @@ func Once(x sqldb.Session, queue string, uids map[string]string) (fresh []string
 	token := rand.Int64()
 	keys := slices.Sorted(maps.Keys(uids)) // one lock order for all
 	st := x.SQL("INSERT {ignore} INTO ack_idempotency (queue, idem_key, digest, uid, token, created_at) VALUES ")
-	sqldb.List(st, keys, func(key string) { st.Add("(?, ?, ?, ?, ?, {now})", queue, key, Digest(key), uids[key], token) })
+	sqldb.List(st, keys, func(key string) {
+		st.Add("(?, ?, ?, ?, ?, {now})", queue, key, Digest(key), uids[key], token)
+	})
 	switch n, err := st.Add(" {do nothing}").Affected(); {
 	case err != nil || n == 0:
 		return nil, err
 	case n == len(keys):
 		return keys, nil
 	}
-	return x.SQL("SELECT {idem_key} FROM ack_idempotency WHERE queue = ? AND idem_key ? AND token = ?", queue, sqldb.OneOf(keys), token).Texts()
+	return x.SQL("SELECT {idem_key} FROM ack_idempotency WHERE queue = ? AND idem_key ? AND token = ?",
+		queue, sqldb.OneOf(keys), token).Texts()
 }
 
 // PurgeKeys deletes one batch of a queue's idempotency keys that are older than keep.

@@ -88,7 +88,9 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b placed) int { return cmp.Or(cmp.Compare(a.since(), b.since()), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(rows, func(a, b placed) int {
+		return cmp.Or(cmp.Compare(a.since(), b.since()), cmp.Compare(a.ID, b.ID))
+	})
 	ready, parked := each.Split(each.Pointer(rows), func(m *placed) bool { return !m.Parked() && !m.hasTurn })
 	l, err := openLines(x, q, each.Map(each.Pointer(rows), func(m *placed) *tables.Message { return &m.Message }))
 	if err != nil {
@@ -101,8 +103,10 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 	for _, m := range append(ready, parked...) {
 		if _, held := l.heads[m.Key]; !held && (m.hasTurn || m.Parked()) {
 			head := &tables.Message{Key: m.Key} // a dead letter, or else one that has gone, for the next to follow
-			err := x.SQL(`SELECT {uid} FROM ack_history h WHERE biz_key = ? AND biz_key <> '' AND {unindexed outcome} = ?
-				AND queue ? ORDER BY hisid + 0 DESC LIMIT 1`, m.Key, tables.Dead, sqldb.OneOf(c.Queues.Names(q.Name))).Scan(&head.UID)
+			err := x.SQL(
+				`SELECT {uid} FROM ack_history h WHERE biz_key = ? AND biz_key <> '' AND {unindexed outcome} = ?
+				AND queue ? ORDER BY hisid + 0 DESC LIMIT 1`, m.Key, tables.Dead, sqldb.OneOf(c.Queues.Names(q.Name))).
+				Scan(&head.UID)
 			if err != nil {
 				return err
 			}

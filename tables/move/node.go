@@ -119,7 +119,8 @@ func takeOver(x sqldb.Session, node int64) ([]Takeover, error) {
 	}
 	taken[0].Messages = len(held)
 	if !taken[0].Stopped {
-		err := x.Update(tables.MessageTable, held, "crashes = CASE WHEN crashes < 100 THEN crashes + 1 ELSE crashes END")
+		err := x.Update(tables.MessageTable, held,
+			"crashes = CASE WHEN crashes < 100 THEN crashes + 1 ELSE crashes END")
 		if err != nil {
 			return nil, err
 		}

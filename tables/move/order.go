@@ -23,7 +23,8 @@ type lines struct {
 func openLines(x sqldb.Session, q tables.Queue, messages []*tables.Message) (*lines, error) {
 	l := &lines{keyspace: q.Keyspace, heads: map[string]int64{}}
 	for keys := range slices.Chunk(tables.KeysOf(messages), mostKeys) {
-		st := x.SQL("SELECT {biz_key}, message_id FROM ack_key WHERE queue = ? AND biz_key ?", q.Keyspace, sqldb.OneOf(keys))
+		st := x.SQL("SELECT {biz_key}, message_id FROM ack_key WHERE queue = ? AND biz_key ?",
+			q.Keyspace, sqldb.OneOf(keys))
 		heads, err := sqldb.Collect(st, func(m *tables.Message) []any { return []any{&m.Key, &m.ID} })
 		if err != nil {
 			return nil, err
@@ -62,7 +63,8 @@ func (r *Router) Replay(c tables.Catalogue, q tables.Queue, letters []*tables.Me
 			if h.Live || at < 0 {
 				continue
 			}
-			if err := r.x.SQL("DELETE FROM ack_key WHERE queue = ? AND biz_key = ?", q.Keyspace, h.Key).Exec(); err != nil {
+			err := r.x.SQL("DELETE FROM ack_key WHERE queue = ? AND biz_key = ?", q.Keyspace, h.Key).Exec()
+			if err != nil {
 				return err
 			}
 			delete(l.heads, h.Key)

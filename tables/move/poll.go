@@ -23,7 +23,9 @@ func Heads(ctx context.Context, conn *sqldb.Conn, tableNames []string) (heads []
 
 // Scan lists the due rows of a stream after a position, whether claimed or not.
 // It reads only the index, and locks nothing.
-func Scan(ctx context.Context, conn *sqldb.Conn, s tables.Stream, after tables.Position, limit int) (found []tables.Position, err error) {
+func Scan(
+	ctx context.Context, conn *sqldb.Conn, s tables.Stream, after tables.Position, limit int,
+) (found []tables.Position, err error) {
 	err = conn.Poll(ctx, func(x sqldb.Session) error {
 		found, err = scan(x, s, after, limit)
 		return err

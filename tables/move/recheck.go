@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/each"
-
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -49,7 +48,8 @@ func Recheck(ctx context.Context, conn *sqldb.Conn, node int64, held sqldb.IDs) 
 	}
 	err = conn.Write(ctx, func(x sqldb.Session) error {
 		f = Finished{}
-		notes, err := sqldb.Collect(x.SQL("SELECT id, {queue}, {departures} FROM ack_recheck WHERE node = ? OR "+noteIsDue+
+		notes, err := sqldb.Collect(x.SQL("SELECT id, {queue}, {departures} FROM ack_recheck WHERE node = ? OR "+
+			noteIsDue+
 			" ORDER BY id LIMIT ? {skip locked}", node, sqldb.BatchRows),
 			func(n *note) []any { return []any{&n.id, &n.queue, &n.departures} })
 		if err != nil || len(notes) == 0 {

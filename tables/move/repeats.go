@@ -29,7 +29,10 @@ func indexRepeats(x sqldb.Session, drafts []*Draft) error {
 		sqldb.Col("digest", func(d *Draft) any { return new(uniqueKeyOf(&d.Message).digest()) }),
 		sqldb.Col("uid", func(d *Draft) any { return &d.UID }),
 		sqldb.Col("biz_key", func(d *Draft) any { return &d.Key }),
-		{Name: "sweep_at", Formula: "{now} + ?", Fields: []sqldb.Field[Draft]{func(*Draft) any { return new(sweepAfter) }}},
+		{
+			Name: "sweep_at", Formula: "{now} + ?",
+			Fields: []sqldb.Field[Draft]{func(*Draft) any { return new(sweepAfter) }},
+		},
 	}, drafts)
 }
 
@@ -123,11 +126,13 @@ func joinWaiting(x sqldb.Session, drafts []*Draft) error {
 
 // takeBody lets a locked message stand for a newer one.
 func takeBody(x sqldb.Session, m, newest *tables.Message) error {
-	if m.Size == newest.Size && m.Body == newest.Body && m.Headers == newest.Headers && m.ExpiresAt == newest.ExpiresAt {
+	if m.Size == newest.Size && m.Body == newest.Body && m.Headers == newest.Headers &&
+		m.ExpiresAt == newest.ExpiresAt {
 		return nil
 	}
 	m.Body, m.Size, m.Headers, m.ExpiresAt = newest.Body, newest.Size, newest.Headers, newest.ExpiresAt
-	return x.Update(tables.MessageTable, sqldb.IDs{m.ID}, "msg = ?, headers = ?, expires_at = ?", m.Body, m.Headers, m.ExpiresAt)
+	return x.Update(tables.MessageTable, sqldb.IDs{m.ID}, "msg = ?, headers = ?, expires_at = ?",
+		m.Body, m.Headers, m.ExpiresAt)
 }
 
 // PurgeRepeats looks at one batch of ack_repeat for messages that are finished. It reports whether there may be more.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/each"
-
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -83,7 +82,9 @@ func groupsOf(endings []Ending) (groups []*group) {
 // perRow writes a part of each row's result.
 func perRow[T string | int64](g *group, part func(Result) T) func(*sqldb.Statement) {
 	return func(st *sqldb.Statement) {
-		if g.own == nil || !slices.ContainsFunc(g.ids, func(id int64) bool { return part(g.own[id]) != part(g.Result) }) {
+		if g.own == nil || !slices.ContainsFunc(g.ids, func(id int64) bool {
+			return part(g.own[id]) != part(g.Result)
+		}) {
 			st.Value(part(g.Result))
 			return
 		}

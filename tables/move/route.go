@@ -88,7 +88,9 @@ func (r *Router) Flush() (Routed, error) {
 	var dead finish
 	for _, m := range r.TooLarge {
 		m.Hold = tables.Hold{} // as a dead letter it keeps its key
-		result := Result{Queue: m.Queue, Outcome: tables.Dead, Ack: m.Ack, Error: tables.TooLarge(m.Size, r.maxBody).Error()}
+		result := Result{
+			Queue: m.Queue, Outcome: tables.Dead, Ack: m.Ack, Error: tables.TooLarge(m.Size, r.maxBody).Error(),
+		}
 		dead.endings = append(dead.endings, Ending{Message: &m, Result: result, stays: true})
 	}
 	err := dead.run(r.x)

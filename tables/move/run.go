@@ -41,7 +41,8 @@ func insertRuns(x sqldb.Session, starts []*Start) error {
 		s.ID, s.State = tables.NewUID(), tables.RunRunning
 		return &s.Run
 	})
-	slices.SortStableFunc(rows, func(a, b *tables.Run) int { return cmp.Compare(a.Key, b.Key) }) // one lock order for all
+	// One lock order for all.
+	slices.SortStableFunc(rows, func(a, b *tables.Run) int { return cmp.Compare(a.Key, b.Key) })
 	added, err := tables.RunColumns.InsertNew(x, "ack_run", rows)
 	var stored map[tables.RunRef]*tables.Run
 	if err == nil && added > 0 && added < len(rows) {
@@ -178,7 +179,8 @@ func loseRun(x sqldb.Session, e Ending) (parent tables.RunRef, err error) {
 		return parent, x.SQL("UPDATE ack_run SET state = ?, changed_at = {now} WHERE finished_at = 0 AND "+which,
 			tables.RunDead, e.RunKey, e.UID).Exec()
 	}
-	state, why := tables.RunFailed, fmt.Sprintf("the run's message ended as %q, so nothing more was run or undone", e.Result.Outcome)
+	state, why := tables.RunFailed, fmt.Sprintf("the run's message ended as %q, so nothing more was run or undone",
+		e.Result.Outcome)
 	if e.Result.Outcome == tables.Cancelled {
 		state = tables.RunCancelled
 	}
@@ -200,7 +202,8 @@ func loseRun(x sqldb.Session, e Ending) (parent tables.RunRef, err error) {
 
 // LiveChildren lists the children of a run that have not ended.
 func LiveChildren(x sqldb.Session, parent tables.RunRef) ([]tables.RunRef, error) {
-	return sqldb.Collect(x.SQL("SELECT {workflow}, {run_key} FROM ack_run WHERE "+liveChild, parent.Key, parent.Workflow),
+	return sqldb.Collect(x.SQL("SELECT {workflow}, {run_key} FROM ack_run WHERE "+liveChild, parent.Key,
+		parent.Workflow),
 		func(r *tables.RunRef) []any { return []any{&r.Workflow, &r.Key} })
 }
 

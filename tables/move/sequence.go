@@ -73,7 +73,8 @@ func SequenceIn(x sqldb.Session, s *Sequencing) error {
 	c, err := tables.ReadCatalogue(x, nil) // after the rows, as in route
 	nowNames, nowQueues := c.Linked(s.TableName)
 	changed := func(name string) bool { return !slices.Equal(c.Bindings.Match(name), before.Bindings.Match(name)) }
-	s.Busy = !slices.Equal(nowNames, tableNames) || !slices.Equal(nowQueues, queues) || slices.ContainsFunc(tableNames, changed)
+	s.Busy = !slices.Equal(nowNames, tableNames) || !slices.Equal(nowQueues, queues) ||
+		slices.ContainsFunc(tableNames, changed)
 	if s.Busy || err != nil {
 		return err
 	}
@@ -167,13 +168,15 @@ func oldestUnrouted(x sqldb.Session, s *Sequencing, tableNames []string) (window
 // lets a priority or a lane pass the backlog of other keys. It returns nothing if there are too many.
 func withPredecessors(x sqldb.Session, rows []tables.Position, tableNames []string) ([]tables.Position, error) {
 	const most = 2000
-	keys, err := x.SQL("SELECT {biz_key} FROM ack_message {by id} WHERE ? AND biz_key <> ''", tables.MessageTable.Has(tables.IDsAt(rows))).Texts()
+	keys, err := x.SQL("SELECT {biz_key} FROM ack_message {by id} WHERE ? AND biz_key <> ''",
+		tables.MessageTable.Has(tables.IDsAt(rows))).Texts()
 	if err != nil || len(keys) == 0 {
 		return rows, err
 	}
 	last := rows[len(rows)-1]
 	earlier, err := sqldb.Collect(x.SQL(`SELECT due_at, id FROM ack_message {by key} WHERE biz_key ? AND biz_key <> ''
-		AND queue = '' AND table_name ? AND due_at <= ? LIMIT ?`, sqldb.OneOf(keys), sqldb.OneOf(tableNames), last.DueAt, most),
+		AND queue = '' AND table_name ? AND due_at <= ? LIMIT ?`,
+		sqldb.OneOf(keys), sqldb.OneOf(tableNames), last.DueAt, most),
 		func(p *tables.Position) []any { return []any{&p.DueAt, &p.ID} })
 	if err != nil || len(earlier) == most {
 		return nil, err
@@ -185,7 +188,9 @@ func withPredecessors(x sqldb.Session, rows []tables.Position, tableNames []stri
 
 // lockWindow returns the window's rows in order, up to ClaimBytes of bodies, and the keys of
 // those that another transaction holds.
-func lockWindow(x sqldb.Session, window []tables.Position, maxBody int) (rows []*tables.Message, stuck map[string]bool, err error) {
+func lockWindow(
+	x sqldb.Session, window []tables.Position, maxBody int,
+) (rows []*tables.Message, stuck map[string]bool, err error) {
 	ids := tables.IDsAt(window)
 	byID, err := tables.LockRows(x, ids, maxBody, sqldb.SkipLock)
 	if err != nil {
@@ -193,7 +198,8 @@ func lockWindow(x sqldb.Session, window []tables.Position, maxBody int) (rows []
 	}
 	stuck = map[string]bool{}
 	if missed := slices.DeleteFunc(ids, func(id int64) bool { return byID[id] != nil }); len(missed) > 0 {
-		keys, err := x.SQL("SELECT {biz_key} FROM ack_message {by id} WHERE ? AND biz_key <> ''", tables.MessageTable.Has(missed)).Texts()
+		keys, err := x.SQL("SELECT {biz_key} FROM ack_message {by id} WHERE ? AND biz_key <> ''",
+			tables.MessageTable.Has(missed)).Texts()
 		if err != nil {
 			return nil, nil, err
 		}

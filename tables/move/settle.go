@@ -78,7 +78,8 @@ func record(x sqldb.Session, node int64, endings []Ending, how sqldb.Locking) (F
 		for _, e := range again {
 			if e.Run != nil && e.Result.Delay == 0 {
 				f.Woken = withStream(f.Woken, tables.Stream{
-					TableName: e.TableName, Queue: e.Result.Queue, Poller: tables.PollerOf(e.Result.Ack), Priority: e.Priority,
+					TableName: e.TableName, Queue: e.Result.Queue, Poller: tables.PollerOf(e.Result.Ack),
+					Priority: e.Priority,
 				})
 			}
 		}
@@ -147,5 +148,6 @@ func requeue(x sqldb.Session, g *group) error {
 	case g.Error == "":
 		return x.Update(tables.MessageTable, g.ids, set, append(values, tables.ForSnooze)...)
 	}
-	return x.Update(tables.MessageTable, g.ids, set+", crashes = 0, error = ?", append(values, tables.ForRetry, g.errors())...)
+	return x.Update(tables.MessageTable, g.ids, set+", crashes = 0, error = ?",
+		append(values, tables.ForRetry, g.errors())...)
 }

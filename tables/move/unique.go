@@ -105,7 +105,8 @@ func takeWindow(x sqldb.Session, d *Draft) error {
 		taken  int64
 		open   bool
 	)
-	err := x.SQL("SELECT {uid}, token, window_ends_at > {now} FROM ack_unique"+which+" {locked}", d.TableName, d.UniqueKey).
+	err := x.SQL("SELECT {uid}, token, window_ends_at > {now} FROM ack_unique"+which+" {locked}",
+		d.TableName, d.UniqueKey).
 		Scan(&holder, &taken, &open)
 	switch {
 	case err != nil || taken == token:
@@ -114,7 +115,8 @@ func takeWindow(x sqldb.Session, d *Draft) error {
 		d.RepeatOf = holder
 		return nil
 	}
-	return x.SQL("UPDATE ack_unique SET uid = ?, biz_key = ?, token = ?, window_ends_at = {now} + ?, sweep_at = {now} + ?"+which,
+	return x.SQL("UPDATE ack_unique SET uid = ?, biz_key = ?, token = ?, window_ends_at = {now} + ?, "+
+		"sweep_at = {now} + ?"+which,
 		d.UID, d.Key, token, window, window, d.TableName, d.UniqueKey).Exec()
 }
 
@@ -122,7 +124,8 @@ func takeWindow(x sqldb.Session, d *Draft) error {
 func lockUnique(x sqldb.Session, d *Draft, token int64) error {
 	return x.SQL(`INSERT INTO ack_unique (table_name, unique_key, uid, biz_key, token, window_ends_at, sweep_at)
 		VALUES (?, ?, ?, ?, ?, {now} + ?, {now} + ?) {or lock unique}`,
-		d.TableName, d.UniqueKey, d.UID, d.Key, token, d.Window.Microseconds(), max(d.Window, sweepAfter).Microseconds()).Exec()
+		d.TableName, d.UniqueKey, d.UID, d.Key, token, d.Window.Microseconds(), max(d.Window, sweepAfter).
+			Microseconds()).Exec()
 }
 
 // LockName makes the transactions that give the same name take turns. It is a unique key of no routing key.

@@ -34,7 +34,8 @@ func release(x sqldb.Session, ids sqldb.IDs, how sqldb.Locking) (woken []tables.
 		woken = withStream(woken, m.Stream())
 	}
 	// What is above Never is the due time, as schema version 1 kept it.
-	err = updateAll(x, tables.IDsOf(rows), "waits_for = '', due_at = {greatest}({now}, not_before, due_at - ?)", tables.Never)
+	err = updateAll(x, tables.IDsOf(rows), "waits_for = '', due_at = {greatest}({now}, not_before, due_at - ?)",
+		tables.Never)
 	return woken, missed, err
 }
 

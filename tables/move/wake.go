@@ -74,8 +74,11 @@ func Wake(ctx context.Context, conn *sqldb.Conn) (woken []tables.Stream, err err
 		return nil, err
 	}
 	err = conn.Write(ctx, func(x sqldb.Session) error {
-		signals, err := sqldb.Collect(x.SQL("SELECT id, {workflow}, {run_key}, {name} FROM ack_signal {by id} WHERE ? AND seen = 0 {skip locked}",
-			signalTable.Has(ids)), func(s *tables.Signal) []any { return []any{&s.ID, &s.Workflow, &s.Key, &s.Name} })
+		signals, err := sqldb.Collect(
+			x.SQL("SELECT id, {workflow}, {run_key}, {name} FROM ack_signal {by id} WHERE ? AND seen = 0 {skip locked}",
+				signalTable.Has(ids)), func(s *tables.Signal) []any {
+				return []any{&s.ID, &s.Workflow, &s.Key, &s.Name}
+			})
 		if err != nil || len(signals) == 0 {
 			return err
 		}
@@ -126,7 +129,8 @@ func lockRunMessages(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]*
 		id int64
 	}
 	found, err := sqldb.Collect(x.SQL(`SELECT {workflow}, {run_key}, id FROM (SELECT r.workflow, r.run_key,
-			(SELECT MAX(m.id + 0) FROM ack_message m {by message} WHERE m.uid = r.uid AND m.biz_key = r.biz_key AND m.run_key = r.run_key) AS id
+			(SELECT MAX(m.id + 0) FROM ack_message m {by message} WHERE m.uid = r.uid AND m.biz_key = r.biz_key
+			AND m.run_key = r.run_key) AS id
 		FROM ack_run r WHERE r.run_key ?) runs WHERE id IS NOT NULL`, keysOfRuns(refs)),
 		func(r *row) []any { return []any{&r.Workflow, &r.Key, &r.id} })
 	if err != nil {
@@ -156,7 +160,8 @@ func wakeReady(x sqldb.Session, messages map[tables.RunRef]*tables.Message) (wok
 			ids, woken = append(ids, m.ID), withStream(woken, m.Stream())
 		}
 	}
-	return woken, updateAll(x, sqldb.NewIDs(ids), "waits_for = '', due_at = CASE WHEN due_at > {now} THEN {now} ELSE due_at END")
+	return woken, updateAll(x, sqldb.NewIDs(ids),
+		"waits_for = '', due_at = CASE WHEN due_at > {now} THEN {now} ELSE due_at END")
 }
 
 type wake struct {
@@ -173,7 +178,8 @@ func readWakes(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]wake, e
 			WHEN cancel = 1 AND ending = '' THEN true
 			WHEN waits_for = 'signal' THEN (SELECT 1 FROM ack_signal s WHERE s.run_key = r.run_key AND s.name = r.step
 				AND `+tables.SignalIsFor+` LIMIT 1) IS NOT NULL
-			WHEN waits_for = 'children' THEN (SELECT 1 FROM ack_run c WHERE c.parent_key = r.run_key AND c.parent_key <> ''
+			WHEN waits_for = 'children' THEN (SELECT 1 FROM ack_run c WHERE c.parent_key = r.run_key
+			AND c.parent_key <> ''
 				AND c.parent_workflow = r.workflow AND c.finished_at = 0 LIMIT 1) IS NULL
 			ELSE false END
 		FROM ack_run r WHERE run_key ?`, keysOfRuns(refs)).Each(func(rows *sql.Rows) error {

@@ -59,7 +59,8 @@ func CountAlert(ctx context.Context, db *sqldb.DB, subject, latest string, count
 // RaiseAlert makes a subject hold one alert, unless it was sent too lately.
 func RaiseAlert(ctx context.Context, db *sqldb.DB, subject, latest string) error {
 	done, err := changeAlert(ctx, db, `UPDATE ack_alert SET latest = ?, held = 1, raised_at = {now}
-		WHERE subject = ? AND quiet_until NOT BETWEEN {now} + 1 AND {now} + ?`, latest, subject, farAhead.Microseconds())
+		WHERE subject = ? AND quiet_until NOT BETWEEN {now} + 1 AND {now} + ?`,
+		latest, subject, farAhead.Microseconds())
 	if err == nil && !done {
 		_, err = insertAlert(ctx, db, subject, latest, 1)
 	}

@@ -47,7 +47,8 @@ func stretchesOf(streams []tables.Head) (all []stretch) {
 
 func fromStretch(st *sqldb.Statement, s stretch) *sqldb.Statement {
 	return st.Add(` FROM ack_message {by poll} WHERE table_name = ? AND queue = ? AND poller = ? AND priority = ?
-		AND crashes = ? AND due_at BETWEEN ? AND ?`, s.TableName, s.Queue, s.Poller, s.Priority, s.Crashes, s.from, s.to)
+		AND crashes = ? AND due_at BETWEEN ? AND ?`,
+		s.TableName, s.Queue, s.Poller, s.Priority, s.Crashes, s.from, s.to)
 }
 
 // waitingState writes [tables.Message.StateAt] for a row that is not due.
@@ -272,7 +273,8 @@ func (c counter) running() (map[Kind]int, error) {
 // heldNow returns the messages of the nodes whose leases hold, and the database's clock. Those of other nodes no
 // longer run, though they stay claimed until they are taken over.
 func heldNow(x sqldb.Session) (held sqldb.IDs, now sqldb.Time, err error) {
-	claims, err := x.SQL("SELECT {ids} FROM ack_claim c JOIN ack_node n ON n.id = c.node WHERE expires_at >= {now}").Texts()
+	claims, err := x.SQL("SELECT {ids} FROM ack_claim c JOIN ack_node n ON n.id = c.node WHERE expires_at >= {now}").
+		Texts()
 	for _, claim := range claims {
 		ids, bad := sqldb.ParseIDs(claim)
 		held, err = append(held, ids...), cmp.Or(err, bad)
@@ -288,6 +290,7 @@ const selectKind = `SELECT id, {table_name} AS table_name, {queue} AS queue, ack
 
 func kindFields(m *tables.Message) []any {
 	return []any{
-		&m.ID, &m.TableName, &m.Queue, &m.Ack, &m.Priority, &m.Crashes, &m.DueAt, &m.Attempts, &m.WaitsFor, &m.SkipQueues,
+		&m.ID, &m.TableName, &m.Queue, &m.Ack, &m.Priority, &m.Crashes, &m.DueAt, &m.Attempts, &m.WaitsFor,
+		&m.SkipQueues,
 	}
 }

@@ -19,9 +19,12 @@ type Loaded struct {
 	Now     sqldb.Time      // from before the signals were read
 }
 
-// LoadRuns reads those of a workflow's runs that exist, by key. names is all that the workflow has had, its first first.
+// LoadRuns reads those of a workflow's runs that exist, by key. names is all that the workflow has had, its first
+// first.
 func LoadRuns(x sqldb.Session, names, keys []string) (map[string]*Loaded, error) {
-	runs, err := tables.ReadRuns(x, each.Map(keys, func(key string) tables.RunRef { return tables.RunRef{Workflow: names[0], Key: key} }))
+	runs, err := tables.ReadRuns(x, each.Map(keys, func(key string) tables.RunRef {
+		return tables.RunRef{Workflow: names[0], Key: key}
+	}))
 	if err != nil || len(runs) == 0 {
 		return nil, err
 	}
@@ -36,7 +39,8 @@ func LoadRuns(x sqldb.Session, names, keys []string) (map[string]*Loaded, error)
 		signals []tables.Signal
 	)
 	if err == nil {
-		steps, err = tables.StepColumns.Select(x, "ack_step WHERE run_id ?", sqldb.OneOf(slices.Collect(maps.Keys(byID))))
+		steps, err = tables.StepColumns.Select(x, "ack_step WHERE run_id ?",
+			sqldb.OneOf(slices.Collect(maps.Keys(byID))))
 	}
 	if err == nil {
 		signals, err = tables.SignalColumns.Select(x, "ack_signal WHERE run_key ? AND name <> ''", sqldb.OneOf(keys))
@@ -92,14 +96,16 @@ func FindRuns(x sqldb.Session, q RunSearch) ([]tables.Run, error) {
 		return nil, err
 	}
 	times, err := sqldb.Union(x, sources, func(st *sqldb.Statement, source func(*sqldb.Statement)) {
-		st.Add("SELECT changed_at FROM ack_run r WHERE ? AND changed_at < ? ORDER BY changed_at DESC LIMIT ?", source, q.Before, q.Limit)
+		st.Add("SELECT changed_at FROM ack_run r WHERE ? AND changed_at < ? ORDER BY changed_at DESC LIMIT ?",
+			source, q.Before, q.Limit)
 	}, func(at *sqldb.Time) []any { return []any{at} })
 	all := slices.Sorted(slices.Values(slices.Concat(times...)))
 	var runs []tables.Run
 	for i, source := range sources {
 		if err == nil && len(times[i]) > 0 {
 			var some []tables.Run
-			some, err = tables.SelectRuns(x, "? AND changed_at >= ? AND changed_at < ?", source, all[max(len(all)-q.Limit, 0)], q.Before)
+			some, err = tables.SelectRuns(x, "? AND changed_at >= ? AND changed_at < ?",
+				source, all[max(len(all)-q.Limit, 0)], q.Before)
 			runs = append(runs, some...)
 		}
 	}
@@ -118,18 +124,22 @@ func runSources(x sqldb.Session, q RunSearch) (sources []func(*sqldb.Statement),
 				st.Add(" AND run_key = ?", q.Key)
 			}
 			if q.Parent.Key != "" {
-				st.Add(" AND parent_key = ? AND parent_key <> '' AND parent_workflow = ?", q.Parent.Key, q.Parent.Workflow)
+				st.Add(" AND parent_key = ? AND parent_key <> '' AND parent_workflow = ?",
+					q.Parent.Key, q.Parent.Workflow)
 			}
 		}), nil
 	}
 	workflows := []string{q.Workflow}
 	for next := []string{""}; q.Workflow == "" && len(next) > 0 && err == nil; workflows = append(workflows, next...) {
-		next, err = x.SQL("SELECT {workflow} FROM ack_run r WHERE workflow > ? ORDER BY r.workflow LIMIT 1", next[0]).Texts()
+		next, err = x.SQL("SELECT {workflow} FROM ack_run r WHERE workflow > ? ORDER BY r.workflow LIMIT 1", next[0]).
+			Texts()
 	}
 	for _, workflow := range workflows {
 		for _, state := range tables.RunStates {
 			if workflow != "" && cmp.Or(q.State, state) == state {
-				sources = append(sources, func(st *sqldb.Statement) { st.Add("workflow = ? AND state = ?", workflow, state) })
+				sources = append(sources, func(st *sqldb.Statement) {
+					st.Add("workflow = ? AND state = ?", workflow, state)
+				})
 			}
 		}
 	}

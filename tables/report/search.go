@@ -197,7 +197,9 @@ func (k *seeker) historySources() (sources []source, residual bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	outcomes := slices.DeleteFunc(slices.Clone(tables.Outcomes), func(o tables.Outcome) bool { return k.State != "" && string(o) != k.State })
+	outcomes := slices.DeleteFunc(slices.Clone(tables.Outcomes), func(o tables.Outcome) bool {
+		return k.State != "" && string(o) != k.State
+	})
 	present, err := sqldb.Union(k.x, outcomes, func(st *sqldb.Statement, o tables.Outcome) {
 		st.Add("SELECT 1 AS found FROM ack_history {by outcome} WHERE outcome = ? ORDER BY queue LIMIT 1", o)
 	}, func(n *int) []any { return []any{n} })
@@ -214,7 +216,8 @@ func (k *seeker) historySources() (sources []source, residual bool, err error) {
 	for i := range present {
 		for _, queue := range queues[:len(queues)*len(present[i])] {
 			sources = append(sources, func(st *sqldb.Statement) {
-				st.Add(" FROM ack_history {by outcome} WHERE outcome = ? AND queue = ? AND finished_at >= ? AND finished_at < ?", outcomes[i], queue, since, until)
+				st.Add(" FROM ack_history {by outcome} WHERE outcome = ? AND queue = ? AND finished_at >= ? AND "+
+					"finished_at < ?", outcomes[i], queue, since, until)
 			})
 		}
 	}
@@ -222,7 +225,8 @@ func (k *seeker) historySources() (sources []source, residual bool, err error) {
 }
 
 func (k *seeker) read(found []tables.Position) (page []Found, err error) {
-	rows, err := tables.ReadRows(k.x, k.table, sqldb.NewIDs(each.Map(found, func(p tables.Position) int64 { return p.ID })), k.MaxBody, sqldb.NoLock)
+	rows, err := tables.ReadRows(k.x, k.table,
+		sqldb.NewIDs(each.Map(found, func(p tables.Position) int64 { return p.ID })), k.MaxBody, sqldb.NoLock)
 	for _, r := range rows {
 		f := Found{Message: r, State: string(r.Outcome), Queues: []string{k.c.Queues.Current(r.Queue)}}
 		if k.Waiting {
@@ -233,7 +237,8 @@ func (k *seeker) read(found []tables.Position) (page []Found, err error) {
 				f.Queues = k.c.Of(r)
 			}
 		}
-		if (k.State == "" || f.State == k.State) && (k.Queue == "" || slices.Contains(f.Queues, k.Queue)) && k.Admits(r.Error) {
+		if (k.State == "" || f.State == k.State) && (k.Queue == "" || slices.Contains(f.Queues, k.Queue)) &&
+			k.Admits(r.Error) {
 			page = append(page, f)
 		}
 	}

@@ -52,7 +52,9 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 			return err
 		}
 		st := x.SQL("SELECT {table_name}, {queue} FROM ack_binding WHERE retired = ? ORDER BY 2, 1", tables.Redeployed)
-		survey.Redeployed, err = sqldb.Collect(st, func(s *tables.Stream) []any { return []any{&s.TableName, &s.Queue} })
+		survey.Redeployed, err = sqldb.Collect(st, func(s *tables.Stream) []any {
+			return []any{&s.TableName, &s.Queue}
+		})
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,8 @@ func (x Session) Remove(t Table, ids IDs) (found int, err error) {
 	}
 	// A range is faster than the join, and as safe if the row after it is ours too.
 	// MySQL ignores FORCE INDEX here if it thinks the table empty, and MariaDB ignores the hint.
-	byRange := "DELETE /*+ INDEX(t PRIMARY) */ /*M! t */ FROM " + t.Name + " t /*M! {by id} */ WHERE " + t.ID + " BETWEEN ? AND ?"
+	byRange := "DELETE /*+ INDEX(t PRIMARY) */ /*M! t */ FROM " + t.Name + " t /*M! {by id} */ WHERE " + t.ID +
+		" BETWEEN ? AND ?"
 	runs, rest := ids.longRuns()
 	for _, run := range runs {
 		last := run[len(run)-1]
@@ -61,5 +62,6 @@ func (x Session) Remove(t Table, ids IDs) (found int, err error) {
 func (st *Statement) join(t Table, ids IDs) *Statement {
 	st.Raw("JSON_TABLE('[")
 	List(st, ids, st.number)
-	return st.Add("]', '$[*]' COLUMNS (n BIGINT PATH '$')) j STRAIGHT_JOIN " + t.Name + " t {by id} ON t." + t.ID + " = j.n")
+	return st.Add("]', '$[*]' COLUMNS (n BIGINT PATH '$')) j STRAIGHT_JOIN " + t.Name + " t {by id} ON t." + t.ID +
+		" = j.n")
 }

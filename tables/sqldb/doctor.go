@@ -46,7 +46,8 @@ func (db *DB) Examine(ctx context.Context, maxBody int) (findings []Finding, rea
 	}
 	findings = slices.Concat([]Finding{{Check: "server", Text: "it is " + s.String()}}, settings, risks)
 	if len(a.denied) > 0 {
-		fix := "GRANT SELECT, INSERT, UPDATE, DELETE on the tables " + db.prefix + "* to the account that runs the engine"
+		fix := "GRANT SELECT, INSERT, UPDATE, DELETE on the tables " + db.prefix +
+			"* to the account that runs the engine"
 		findings = append(findings, Finding{"grants", "this account lacks " + a.lacks(), fix, true})
 	} else if a.found > 0 {
 		findings = append(findings, Finding{Check: "grants", Text: "this account may read and write the tables"})

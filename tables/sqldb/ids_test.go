@@ -35,7 +35,9 @@ func TestIDsSurviveTheirTextAndTheirSplit(t *testing.T) {
 }
 
 func TestDamagedClaimIsAnError(t *testing.T) {
-	for _, text := range []string{"x", "-", "3-1", "1-2-3", "1-9223372036854775807", "-9223372036854775808-9223372036854775807"} {
+	for _, text := range []string{
+		"x", "-", "3-1", "1-2-3", "1-9223372036854775807", "-9223372036854775808-9223372036854775807",
+	} {
 		_, err := ParseIDs(text)
 		require.ErrorContains(t, err, "not a range of ids", text)
 	}

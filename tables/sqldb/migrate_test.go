@@ -70,8 +70,10 @@ func (s *schema) migrate(ctx context.Context) error {
 
 // shape lists the columns and the usable indexes, without the prefix.
 func (s *schema) shape() []string {
-	query := `SELECT CONCAT(table_name, '.', column_name) FROM information_schema.columns WHERE table_schema = DATABASE()
-		UNION SELECT CONCAT(table_name, '.', index_name) FROM information_schema.statistics WHERE table_schema = DATABASE()`
+	query := `SELECT CONCAT(table_name, '.', column_name) FROM information_schema.columns
+	WHERE table_schema = DATABASE()
+		UNION SELECT CONCAT(table_name, '.', index_name) FROM information_schema.statistics
+		WHERE table_schema = DATABASE()`
 	switch s.kind {
 	case servers.Postgres:
 		query = `SELECT table_name || '.' || column_name FROM information_schema.columns WHERE table_schema = 'public'
@@ -184,8 +186,10 @@ func (s *schema) fill(waiting int) {
 // storage is a number that changes when a table is rewritten.
 func (s *schema) storage(table string) int {
 	return s.number(fmt.Sprintf(map[servers.Kind]string{
-		servers.MySQL:    "SELECT table_id FROM information_schema.innodb_tables WHERE name = CONCAT(DATABASE(), '/%s')",
-		servers.MariaDB:  "SELECT table_id FROM information_schema.innodb_sys_tables WHERE name = CONCAT(DATABASE(), '/%s')",
+		servers.MySQL: "SELECT table_id FROM information_schema.innodb_tables WHERE name = " +
+			"CONCAT(DATABASE(), '/%s')",
+		servers.MariaDB: "SELECT table_id FROM information_schema.innodb_sys_tables WHERE name = " +
+			"CONCAT(DATABASE(), '/%s')",
 		servers.Postgres: "SELECT pg_relation_filenode('%s')",
 	}[s.kind], table))
 }

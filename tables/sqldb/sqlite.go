@@ -43,15 +43,18 @@ var sqlite = dialect{
 	oneWriter:   true,
 	beginWrite:  sqliteBegin,
 	seesCommits: "SELECT true", // once it has written
-	migration:   migrationSteps{first: "PRAGMA journal_mode = WAL", lock: lockSQLite, apply: applySQLite, last: "COMMIT"},
-	version:     "SELECT sqlite_version()",
-	identify:    identifySQLite,
+	migration: migrationSteps{
+		first: "PRAGMA journal_mode = WAL", lock: lockSQLite, apply: applySQLite, last: "COMMIT",
+	},
+	version:  "SELECT sqlite_version()",
+	identify: identifySQLite,
 	settings: `SELECT true, 1000000000, CASE
 		WHEN journal_mode = 'memory'
 			THEN 'an in-memory SQLite database cannot be shared between connections; use a file'
 		WHEN encoding <> 'UTF-8' THEN 'the encoding is ' || encoding || '; use a UTF-8 database'
 		WHEN timeout = 0 THEN 'busy_timeout is 0, so writers would fail instead of taking turns; set it in the DSN'
-		WHEN journal_mode <> 'wal' THEN 'journal_mode is ' || journal_mode || '; run Migrate, or PRAGMA journal_mode = WAL'
+		WHEN journal_mode <> 'wal' THEN 'journal_mode is ' || journal_mode || '; run Migrate,
+		or PRAGMA journal_mode = WAL'
 		ELSE '' END FROM pragma_journal_mode, pragma_busy_timeout, pragma_encoding`,
 	advice: []setting{{
 		name: "synchronous",

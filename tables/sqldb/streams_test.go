@@ -54,7 +54,8 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 		}
 		poll()
 		require.NoError(t, x.SQL(`INSERT INTO ack_message (uid, table_name, msg)
-			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 350) SELECT 'u', 'a', '' FROM n, n AS m`).Exec())
+			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 350) SELECT 'u', 'a', ''
+			FROM n, n AS m`).Exec())
 		for deadline := time.Now().Add(time.Minute); !strings.Contains(poll(), "using_index_for_group_by"); {
 			require.True(t, time.Now().Before(deadline))
 		}
@@ -69,7 +70,8 @@ func TestPostgresHopsBetweenStreamsWhenABacklogGrows(t *testing.T) {
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
 		defer conn.Close()
 		const fill = "INSERT INTO ack_message (table_name, msg) SELECT 'a', '' FROM generate_series(1, ?)"
-		const entriesRead = "SELECT SUM(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid = 'ack_message'::regclass"
+		const entriesRead = "SELECT SUM(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid " +
+			"= 'ack_message'::regclass"
 		poll := func() int {
 			var before, after int
 			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {

@@ -24,7 +24,9 @@ import (
 
 // Main parses the flags, and calls run with the database that -db names.
 func Main(run func(ctx context.Context, target string) error) {
-	target := flag.String("db", "", "a database URL or SQLite path, in which this example's tables, example_*, are replaced (default a temporary file)")
+	target := flag.String("db", "",
+		"a database URL or SQLite path, in which this example's tables, example_*, "+
+			"are replaced (default a temporary file)")
 	flag.Parse()
 	log.SetFlags(0)
 	if flag.NArg() > 0 {
@@ -65,7 +67,9 @@ func Open(target, name string, cfg engine.Config) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{prefix: "example_" + name + "_"}
-	n.DB, err = gorm.Open(dialector, &gorm.Config{Logger: logger.Discard, NamingStrategy: schema.NamingStrategy{TablePrefix: n.prefix}})
+	n.DB, err = gorm.Open(dialector, &gorm.Config{
+		Logger: logger.Discard, NamingStrategy: schema.NamingStrategy{TablePrefix: n.prefix},
+	})
 	if err != nil {
 		return nil, fmt.Errorf("connecting to %s: %w", dialector.Name(), err)
 	}
