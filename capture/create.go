@@ -95,13 +95,13 @@ func (w *write) confine(conflict clause.OnConflict, locked []row) clause.OnConfl
 }
 
 // lockConflicts locks the stored rows that share a unique key with the new ones. With
-// peek it asks only for rows that a plain read finds, since two transactions that
+// readFirst it asks only for rows that a plain read finds, since two transactions that
 // lock one gap and then insert into it deadlock.
-func (w *write) lockConflicts(conflict clause.OnConflict, peek bool) ([]row, error) {
+func (w *write) lockConflicts(conflict clause.OnConflict, readFirst bool) ([]row, error) {
 	var locked []row
 	for _, fields := range w.uniqueKeys(conflict) {
 		keys := slices.DeleteFunc(w.given(fields), func(k key) bool { return slices.Contains(k, nil) })
-		if peek {
+		if readFirst {
 			seen, err := w.readBy(fields, keys, "")
 			if err != nil {
 				return nil, err

@@ -35,10 +35,10 @@ var mutants = []mutant{{
 	new:   "err = cmp.Or(checkClaim(x, node))",
 	fault: "lose-reply", caughtBy: ruleBalance,
 }, {
-	name:  "a key's line is joined in reverse",
+	name:  "a key's waiters are stored in reverse",
 	file:  "tables/move/order.go",
-	old:   "l.waiters = append(l.waiters, m)",
-	new:   "l.waiters = append([]*tables.Message{m}, l.waiters...)",
+	old:   "o.waiters = append(o.waiters, m)",
+	new:   "o.waiters = append([]*tables.Message{m}, o.waiters...)",
 	fault: "freeze", caughtBy: ruleOrder,
 }, {
 	name:  "a concurrency limit admits one too many",

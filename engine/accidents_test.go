@@ -75,7 +75,7 @@ func TestClaimsWithNoNodeAreFreed(t *testing.T) {
 	})
 }
 
-func TestLinesAreRebuilt(t *testing.T) {
+func TestOrderIsRebuilt(t *testing.T) {
 	for _, lost := range [][]string{{"ack_key"}, {"ack_turn"}, {"ack_key", "ack_turn"}, {"ack_queue"}} {
 		t.Run(strings.Join(lost, " "), func(t *testing.T) {
 			each(t, func(r *rig) {
@@ -181,7 +181,7 @@ func TestKeyIsFreedByItsFinishAmongManyThatAreHeld(t *testing.T) {
 }
 
 // MySQL counts the rows that a session reads.
-func TestCancellingALineReadsRowsInLineWithItsLength(t *testing.T) {
+func TestCancellingAKeysWaitersReadsRowsInLineWithTheirNumber(t *testing.T) {
 	each(t, func(r *rig) {
 		read := func(n int) int {
 			r.publishMany(orders(n), engine.WithKey("A1"))

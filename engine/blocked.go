@@ -7,7 +7,7 @@ import (
 )
 
 // BlockedKey is a business key of an ordered queue that a dead letter holds, or that has
-// messages waiting for their turn. It has the Queue and the Key, the UID of the message that holds it, that
+// messages waiting for it. It has the Queue and the Key, the UID of the message that holds it, that
 // message's ID if it is a DeadLetter, and how many are Waiting.
 type BlockedKey = report.BlockedKey
 

@@ -36,31 +36,31 @@ func step(tableName, key string, n int, opts ...engine.Option) handlers.Payload 
 	return engine.Envelope(engine.Raw(tableName, strconv.Itoa(n)), append(opts, engine.WithKey(key))...)
 }
 
-// lines checks that each queue runs a key's steps from 0, one at a time.
-type lines struct {
+// orderCheck checks that each queue runs a key's steps from 0, one at a time.
+type orderCheck struct {
 	r       *rig
 	mu      sync.Mutex
 	next    map[[2]string]int
 	running map[[2]string]bool
 }
 
-func (r *rig) lines() *lines {
-	return &lines{r: r, next: map[[2]string]int{}, running: map[[2]string]bool{}}
+func (r *rig) orderCheck() *orderCheck {
+	return &orderCheck{r: r, next: map[[2]string]int{}, running: map[[2]string]bool{}}
 }
 
-func (l *lines) then(fn handlers.HandleFunc) handlers.HandleFunc {
+func (l *orderCheck) then(fn handlers.HandleFunc) handlers.HandleFunc {
 	return func(ctx context.Context, m *handlers.Message) (err error) {
-		line := [2]string{m.Queue, m.Key}
+		key := [2]string{m.Queue, m.Key}
 		l.mu.Lock()
-		assert.False(l.r, l.running[line], "%v runs twice at once", line)
-		assert.Equal(l.r, strconv.Itoa(l.next[line]), string(m.Body), line)
-		l.running[line] = true
+		assert.False(l.r, l.running[key], "%v runs twice at once", key)
+		assert.Equal(l.r, strconv.Itoa(l.next[key]), string(m.Body), key)
+		l.running[key] = true
 		l.mu.Unlock()
 		err = fn(ctx, m)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.running[line] = false; err == nil {
-			l.next[line]++
+		if l.running[key] = false; err == nil {
+			l.next[key]++
 		}
 		return err
 	}
@@ -68,7 +68,7 @@ func (l *lines) then(fn handlers.HandleFunc) handlers.HandleFunc {
 
 func TestOrderHoldsAcrossRoutingKeysLanesAndFanOut(t *testing.T) {
 	each(t, func(r *rig) {
-		l := r.lines()
+		l := r.orderCheck()
 		flaky := l.then(func(_ context.Context, m *handlers.Message) error {
 			if m.Attempt == 1 && len(m.Key) == 2 && string(m.Body) == "3" {
 				return handlers.RetryAfter(20*time.Millisecond, errBoom)
@@ -114,7 +114,7 @@ func TestOrderHoldsInABacklogOfOneQueue(t *testing.T) {
 			steps[key]++
 		}
 		r.publishMany(payloads)
-		fn := r.lines().then(succeed)
+		fn := r.orderCheck().then(succeed)
 		for range 2 {
 			r.start(ordered("sync"), handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn))
 		}
@@ -130,7 +130,7 @@ func TestLateCommitWaitsForTheRunningMessage(t *testing.T) {
 		r.publish(step("orderPaid", "k", 0))
 		var in inbox
 		g := r.gate()
-		r.start(ordered("points"), on("points", in.then(r.lines().then(g.wait))))
+		r.start(ordered("points"), on("points", in.then(r.orderCheck().then(g.wait))))
 		r.awaitDeliveries(&in, 1)
 		require.NoError(r, tx.Commit().Error)
 		r.awaitCount(1, "ack_turn")
@@ -188,7 +188,7 @@ func TestDelayedMessageJoinsTheOrderWhenDue(t *testing.T) {
 	each(t, func(r *rig) {
 		r.publish(step("orderPaid", "k", 2, engine.WithDelay(time.Hour)))
 		r.publish(step("orderPaid", "k", 0))
-		r.start(ordered("points"), on("points", r.lines().then(succeed)))
+		r.start(ordered("points"), on("points", r.orderCheck().then(succeed)))
 		r.awaitDone(1)
 		r.publish(step("orderPaid", "k", 1))
 		r.awaitDone(2)
@@ -236,7 +236,7 @@ func TestOrderCanBeginAndEndWithABacklog(t *testing.T) {
 		var in inbox
 		g := r.gate()
 		n := r.start(ordered("points"),
-			on("points", in.then(r.lines().then(func(_ context.Context, m *handlers.Message) error {
+			on("points", in.then(r.orderCheck().then(func(_ context.Context, m *handlers.Message) error {
 				if string(m.Body) == "3" {
 					return handlers.Reject(errBoom)
 				}
@@ -287,7 +287,7 @@ func TestPriorityPassesOtherKeysButNotItsOwn(t *testing.T) {
 		var in inbox
 		cfg := ordered("points")
 		cfg.Workers = 1
-		r.start(cfg, on("points", in.then(r.lines().then(succeed))))
+		r.start(cfg, on("points", in.then(r.orderCheck().then(succeed))))
 		r.awaitDone(502)
 		require.Contains(r, in.uids()[:3], urgent)
 	})
@@ -313,7 +313,7 @@ func TestMessageThatRunsWhenOrderBeginsKeepsItsPlace(t *testing.T) {
 		g := r.gate()
 		r.publish(step("orderPaid", "k", 0))
 		r.start(engine.Config{},
-			on("points", in.then(r.lines().then(func(ctx context.Context, m *handlers.Message) error {
+			on("points", in.then(r.orderCheck().then(func(ctx context.Context, m *handlers.Message) error {
 				if m.Attempt == 1 && string(m.Body) == "0" {
 					return errors.Join(g.wait(ctx, m), errBoom)
 				}
@@ -339,14 +339,14 @@ func TestNodeThatIsStillLearningOfOrderKeepsIt(t *testing.T) {
 		})
 		require.NoError(r, err)
 		r.awaitDone(3)
-		r.start(engine.Config{}, on("points", r.lines().then(succeed)))
+		r.start(engine.Config{}, on("points", r.orderCheck().then(succeed)))
 		r.awaitDone(6)
 	})
 }
 
 func TestTransactionsThatCommitDuringAPollKeepTheirOrder(t *testing.T) {
 	each(t, func(r *rig) {
-		fn := r.lines().then(succeed)
+		fn := r.orderCheck().then(succeed)
 		r.start(ordered("sync"), handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn),
 			handlers.Raw("sync", "c", fn))
 		var publishers sync.WaitGroup

@@ -159,7 +159,7 @@ func TestBackfillGivesEachEarlierMessageOnce(t *testing.T) {
 
 func TestRetiringOneRoutingKeyKeepsOrderAndDelays(t *testing.T) {
 	each(t, func(r *rig) {
-		fn := r.lines().then(succeed)
+		fn := r.orderCheck().then(succeed)
 		all := []handlers.Handler{handlers.Raw("sync", "a", fn), handlers.Raw("sync", "b", fn)}
 		r.start(engine.Config{PublishOnly: true, Queues: ordered("sync").Queues}, all...)
 		r.publishMany([]handlers.Payload{

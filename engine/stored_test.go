@@ -156,7 +156,7 @@ func TestRedeployedRetiredQueueIsReportedUntilUnretired(t *testing.T) {
 func TestRetiredOrderedQueueKeepsTheOrderOfItsDelayedMessages(t *testing.T) {
 	each(t, func(r *rig) {
 		const keys, steps = 3, 8
-		cfg, handler := ordered("sync"), handlers.Raw("sync", "a", r.lines().then(failOnce))
+		cfg, handler := ordered("sync"), handlers.Raw("sync", "a", r.orderCheck().then(failOnce))
 		r.start(engine.Config{PublishOnly: true, Queues: cfg.Queues}, handler, handlers.Raw("other", "a", succeed))
 		for n := steps - 1; n >= 0; n-- { // against the order of the ids
 			for key := range keys {

@@ -9,7 +9,7 @@ type Holder struct {
 	Message       // its key, id and uid; and its due time if it is live
 	Live    bool  // it is in ack_message
 	Dead    int64 // or this is its hisid as a dead letter
-	Next    int64 // the turn after it, or 0
+	Next    int64 // its first waiter's id in ack_turn, or 0
 }
 
 // Finished reports whether the message no longer holds its key, claims aside.
@@ -24,7 +24,7 @@ func ReadHolders(x sqldb.Session, all Queues, q Queue, condition string, values 
 			(SELECT m.due_at FROM ack_message m {by id} WHERE m.id = k.message_id AND m.uid = k.uid) AS due_at,
 			(SELECT MAX(h.hisid + 0) FROM ack_history h {by uid}
 				WHERE h.uid = k.uid AND h.biz_key = k.biz_key AND {unindexed outcome} = 'dead' AND h.queue ?) AS dead,
-			(SELECT t.id FROM ack_turn t {by line}
+			(SELECT t.id FROM ack_turn t {by waited key}
 				WHERE t.queue = k.queue AND {same key} ORDER BY t.biz_key, t.id LIMIT 1) AS next
 		FROM ack_key k WHERE k.queue = ? AND `, sqldb.OneOf(all.Names(q.Name)), q.Keyspace)
 	return sqldb.Collect(st.Add(condition, values...).Add(") holders"),

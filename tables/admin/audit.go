@@ -37,14 +37,14 @@ type Damage struct {
 	lostNodes  sqldb.IDs           // that still have claims
 	lateNodes  sqldb.IDs           // whose leases end too far ahead
 	early      sqldb.IDs           // messages that were published in the future
-	astray     map[string][]string // by queue, the keys of messages that have no place in their lines
+	unplaced   map[string][]string // by queue, the keys of messages that have no place in their keys' order
 	stalled    map[string][]string // and those whose holders have gone
 }
 
 // Step looks at the small tables and at the next pages, and reports whether it has come to the end of those.
 func (a *Audit) Step(ctx context.Context, db *sqldb.DB) (d Damage, end bool, err error) {
 	err = db.Read(ctx, func(x sqldb.Session) error {
-		d = Damage{astray: map[string][]string{}, stalled: map[string][]string{}}
+		d = Damage{unplaced: map[string][]string{}, stalled: map[string][]string{}}
 		c, err := tables.ReadCatalogue(x, nil)
 		if err != nil {
 			return err
@@ -116,17 +116,17 @@ func (a *Audit) messages(x sqldb.Session, c tables.Catalogue, d *Damage) error {
 	if a.below = 0; len(rows) == auditPage {
 		a.below = rows[auditPage-1].ID
 	}
-	lined := map[string][]int64{}
+	ordered := map[string][]int64{}
 	for _, r := range slices.Backward(rows) {
 		if r.early {
 			d.early = append(d.early, r.ID)
 		}
 		if q := c.Queues.Get(r.Queue); r.waits && r.Key != "" && (q.Order != "" || r.Parked()) {
-			lined[q.Name] = append(lined[q.Name], r.ID)
+			ordered[q.Name] = append(ordered[q.Name], r.ID)
 		}
 	}
-	for queue, ids := range lined {
-		// One statement, so that it sees one moment. The key must be held, and the message hold it or have a turn.
+	for queue, ids := range ordered {
+		// One statement, so that it sees one moment. The key must be held, and the message hold it or be its waiter.
 		keys, failed := x.SQL(
 			`SELECT {biz_key} FROM ack_message m {by id} WHERE ? AND (due_at >= ? OR ? <> '') AND COALESCE(
 			(SELECT k.message_id = m.id OR (SELECT MAX(t.id) FROM ack_turn t {by waiter}
@@ -135,7 +135,7 @@ func (a *Audit) messages(x sqldb.Session, c tables.Catalogue, d *Damage) error {
 			tables.MessageTable.Has(ids), tables.NeverFrom, c.Queues.Get(queue).Order, c.Queues.Get(queue).Keyspace).
 			Texts()
 		if err = cmp.Or(err, failed); len(keys) > 0 {
-			d.astray[queue] = keys
+			d.unplaced[queue] = keys
 		}
 	}
 	return err

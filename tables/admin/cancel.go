@@ -43,7 +43,7 @@ func Cancel(ctx context.Context, db *sqldb.DB, f tables.Filter) (Cancellation, e
 		return Cancellation{}, err
 	}
 	c := canceller{uids: map[string]bool{}}
-	// Parked messages go first, or cancelling the head of a line would let them run.
+	// Parked messages go first, or cancelling the holder of their key would let them run.
 	passes := []walk{{Filter: f, test: fmt.Sprint(" AND due_at >= ", int64(tables.NeverFrom))}, {Filter: f}}
 	if f.Limit > 0 {
 		passes = passes[1:]

@@ -23,7 +23,7 @@ func (d Damage) Causes() (causes []string) {
 	if len(d.early)+len(d.lateNodes) > 0 {
 		causes = append(causes, "messages or leases were stored while the database's clock was ahead")
 	}
-	for _, queue := range slices.Sorted(maps.Keys(d.astray)) {
+	for _, queue := range slices.Sorted(maps.Keys(d.unplaced)) {
 		causes = append(causes,
 			fmt.Sprintf("messages of ordered queue %q have lost their rows in the key or turn table", queue))
 	}
@@ -44,7 +44,7 @@ func (d Damage) Repair(ctx context.Context, db *sqldb.DB, lease time.Duration) e
 				return err
 			}
 		}
-		for _, repair := range []func(sqldb.Session) error{d.restoreQueues, d.turnTimesBack, d.rebuildLines} {
+		for _, repair := range []func(sqldb.Session) error{d.restoreQueues, d.turnTimesBack, d.restoreOrder} {
 			if err := repair(x); err != nil {
 				return err
 			}
@@ -108,13 +108,13 @@ func (d Damage) turnTimesBack(x sqldb.Session) error {
 	return err
 }
 
-func (d Damage) rebuildLines(x sqldb.Session) error {
+func (d Damage) restoreOrder(x sqldb.Session) error {
 	for queue, keys := range d.stalled {
 		if err := move.RecheckKeys(x, queue, keys); err != nil {
 			return err
 		}
 	}
-	for _, queue := range slices.Sorted(maps.Keys(d.astray)) {
+	for _, queue := range slices.Sorted(maps.Keys(d.unplaced)) {
 		if _, err := tables.LockQueues(x, []string{queue}, sqldb.WaitLock); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func (d Damage) rebuildLines(x sqldb.Session) error {
 		if err != nil {
 			return err
 		}
-		if err := move.LineUp(x, c, c.Queues.Get(queue), d.astray[queue]); err != nil {
+		if err := move.RestoreOrder(x, c, c.Queues.Get(queue), d.unplaced[queue]); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ type gate struct {
 type verdict struct {
 	wait   time.Duration
 	reason tables.Reason // parks it for the wait; with none it stays due, and the whole queue waits
-	astray bool          // it has no place in its key's line
+	astray bool          // it has no place in its key's order
 }
 
 // decide gives an admitted message its [tables.Hold], and returns the shares that it takes.
@@ -128,11 +128,11 @@ func (a *admission) admit() error {
 	for _, pick := range a.Picks {
 		g := a.gates[pick.For]
 		if g.open(a.Now); g.Order != "" && pick.Queue != "" {
-			l, err := openLines(a.x, g.Queue, pick.Got)
+			l, err := readOrder(a.x, g.Queue, pick.Got)
 			if err != nil {
 				return err
 			}
-			g.heads = l.heads
+			g.heads = l.holders
 		}
 		var astray []*tables.Message
 		for i, m := range pick.Got {
@@ -160,7 +160,7 @@ func (a *admission) admit() error {
 	return nil
 }
 
-// place lines up the keys of messages that fell due in a retired queue, or whose places were lost.
+// place orders the keys of messages that fell due in a retired queue, or whose places were lost.
 func (a *admission) place(q tables.Queue, astray []*tables.Message) error {
 	if len(astray) == 0 {
 		return nil
@@ -169,5 +169,5 @@ func (a *admission) place(q tables.Queue, astray []*tables.Message) error {
 		return err
 	}
 	a.Changed++
-	return LineUp(a.x, a.catalogue, q, tables.KeysOf(astray))
+	return RestoreOrder(a.x, a.catalogue, q, tables.KeysOf(astray))
 }

@@ -12,7 +12,7 @@ import (
 const (
 	// One statement names at most this many keys.
 	mostKeys = 4000
-	// A transaction moves a line on at most this often, past messages that have gone.
+	// A transaction passes a key on at most this often, past messages that have gone.
 	advanceRounds = 20
 )
 
@@ -20,7 +20,7 @@ const (
 type departure struct {
 	Key    string `json:"key"`
 	ID     int64  `json:"id,omitempty"`
-	Parked bool   `json:"parked,omitempty"` // so it had a turn
+	Parked bool   `json:"parked,omitempty"` // so it was a waiter
 	Unsure bool   `json:"unsure,omitempty"` // it may still hold its key, as a dead letter does
 }
 
@@ -71,7 +71,7 @@ func Abandon(x sqldb.Session, c tables.Catalogue, letters []*tables.Message) err
 	return f.follow(x)
 }
 
-// advance moves lines on.
+// advance passes keys on to their waiters.
 type advance struct {
 	x       sqldb.Session
 	queues  tables.Queues
@@ -89,7 +89,7 @@ func newAdvance(x sqldb.Session, node int64, held sqldb.IDs) (a advance, err err
 	return a, err
 }
 
-// run returns the departures to look at again, and whether that is because another transaction has the queue.
+// run replaces the departures to look at again, and whether that is because another transaction has the queue.
 func (a *advance) run(queue string, all []departure) (again []departure, busy bool, err error) {
 	q := a.queues.Get(queue)
 	if q.Order == "" {
@@ -112,33 +112,33 @@ func (a *advance) run(queue string, all []departure) (again []departure, busy bo
 	return again, false, nil
 }
 
-// dropPlaces is the short way for a waiter, and for the usual key, which has nothing behind its head.
-// It returns the keys that need a closer look.
+// dropPlaces is the short way for a waiter, and for the usual key, which has no waiters.
+// It replaces the keys that need a closer look.
 func (a *advance) dropPlaces(q tables.Queue, departures []departure) (keys []string, err error) {
 	const fewest = 16 // that are worth two more statements
-	var waiters, heads []int64
+	var waiters, holders []int64
 	for _, d := range departures {
 		if keys = append(keys, d.Key); d.Parked {
 			waiters = append(waiters, d.ID)
 		} else if !d.Unsure {
-			heads = append(heads, d.ID)
+			holders = append(holders, d.ID)
 		}
 	}
 	slices.Sort(keys)
 	if keys = slices.Compact(keys); len(waiters) > 0 {
-		turns, err := a.x.SQL("SELECT id FROM ack_turn {by waiter} WHERE ? AND queue = ?",
+		places, err := a.x.SQL("SELECT id FROM ack_turn {by waiter} WHERE ? AND queue = ?",
 			sqldb.IDIn{Column: "message_id", IDs: sqldb.NewIDs(waiters)}, q.Keyspace).IDs()
 		if err == nil {
-			_, err = a.x.Remove(turnTable, turns)
+			_, err = a.x.Remove(waiterTable, places)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if len(heads) < fewest {
+	if len(holders) < fewest {
 		return keys, nil
 	}
-	waited, err := a.x.SQL("SELECT {biz_key} FROM ack_turn {by line} WHERE queue = ? AND biz_key ? LIMIT ?",
+	waited, err := a.x.SQL("SELECT {biz_key} FROM ack_turn {by waited key} WHERE queue = ? AND biz_key ? LIMIT ?",
 		q.Keyspace, sqldb.OneOf(keys), 4*len(keys)).Texts()
 	if err != nil || len(waited) == 4*len(keys) {
 		return keys, err
@@ -152,14 +152,14 @@ func (a *advance) dropPlaces(q tables.Queue, departures []departure) (keys []str
 		return keys, nil
 	}
 	freed, err := a.x.SQL("DELETE FROM ack_key WHERE queue = ? AND biz_key ? AND ?",
-		q.Keyspace, sqldb.OneOf(lone), sqldb.IDIn{Column: "message_id", IDs: sqldb.NewIDs(heads)}).Affected()
+		q.Keyspace, sqldb.OneOf(lone), sqldb.IDIn{Column: "message_id", IDs: sqldb.NewIDs(holders)}).Affected()
 	if freed < len(lone) {
 		return keys, err
 	}
 	return waited, err
 }
 
-// moveOn gives each key whose holder has finished to the next in line. It returns those that it could not.
+// moveOn gives each key whose holder has finished to its first waiter. It replaces those that it could not.
 func (a *advance) moveOn(q tables.Queue, keys []string) (again []string, err error) {
 	parked := map[int64]string{}
 	for round := 0; len(keys) > 0 && round < advanceRounds; round++ {
@@ -187,26 +187,26 @@ func (a *advance) moveOn(q tables.Queue, keys []string) (again []string, err err
 	return slices.Concat(again, keys, each.Map(missed, func(id int64) string { return parked[id] })), err
 }
 
-// promote replaces finished heads with the next in line, and returns the keys that have one.
+// promote replaces finished holders with their first waiters, and replaces the keys that have one.
 func (a *advance) promote(q tables.Queue, finished []tables.Holder) ([]string, error) {
 	if len(finished) == 0 {
 		return nil, nil
 	}
 	keys := each.Map(finished, func(h tables.Holder) string { return h.Key })
 	err := a.x.SQL("DELETE FROM ack_key WHERE queue = ? AND biz_key ?", q.Keyspace, sqldb.OneOf(keys)).Exec()
-	turns := sqldb.NewIDs(each.Map(finished, func(h tables.Holder) int64 { return h.Next })).Without(sqldb.IDs{0})
-	if err != nil || len(turns) == 0 {
+	places := sqldb.NewIDs(each.Map(finished, func(h tables.Holder) int64 { return h.Next })).Without(sqldb.IDs{0})
+	if err != nil || len(places) == 0 {
 		return nil, err
 	}
 	next, err := sqldb.Collect(a.x.SQL("SELECT {biz_key}, {uid}, message_id FROM ack_turn WHERE ?",
-		turnTable.Has(turns)),
+		waiterTable.Has(places)),
 		func(m *tables.Message) []any { return []any{&m.Key, &m.UID, &m.ID} })
 	if err != nil {
 		return nil, err
 	}
-	if _, err := a.x.Remove(turnTable, turns); err != nil {
+	if _, err := a.x.Remove(waiterTable, places); err != nil {
 		return nil, err
 	}
-	l := lines{keyspace: q.Keyspace, newHeads: each.Pointer(next)}
-	return tables.KeysOf(l.newHeads), l.save(a.x)
+	o := keyOrder{keyspace: q.Keyspace, newHolders: each.Pointer(next)}
+	return tables.KeysOf(o.newHolders), o.save(a.x)
 }

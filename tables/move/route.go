@@ -19,7 +19,7 @@ type Routed struct {
 type Router struct {
 	x       sqldb.Session
 	maxBody int
-	lines   map[string]*lines // of the ordered queues, which the transaction has locked
+	orders  map[string]*keyOrder // of the ordered queues, which the transaction has locked
 
 	kept   map[string][]int64
 	parked []int64 // of those
@@ -32,7 +32,7 @@ type Router struct {
 func NewRouter(x sqldb.Session, maxBody int) *Router {
 	return &Router{
 		x: x, maxBody: maxBody,
-		lines: map[string]*lines{}, kept: map[string][]int64{}, copies: map[string][]*tables.Message{},
+		orders: map[string]*keyOrder{}, kept: map[string][]int64{}, copies: map[string][]*tables.Message{},
 	}
 }
 
@@ -43,7 +43,7 @@ func (r *Router) send(m *tables.Message, queues []string, preferred string) {
 		return
 	}
 	owner := max(slices.Index(queues, preferred), 0)
-	if at := slices.IndexFunc(queues, func(queue string) bool { return r.lines[queue].headedBy(m) }); at >= 0 {
+	if at := slices.IndexFunc(queues, func(queue string) bool { return r.orders[queue].heldBy(m) }); at >= 0 {
 		owner = at
 	}
 	for i, queue := range queues {
@@ -57,7 +57,7 @@ func (r *Router) send(m *tables.Message, queues []string, preferred string) {
 
 // Keep makes the row itself a message of the queue.
 func (r *Router) Keep(m *tables.Message, queue string) {
-	if r.kept[queue] = append(r.kept[queue], m.ID); !r.lines[queue].join(m) {
+	if r.kept[queue] = append(r.kept[queue], m.ID); !r.orders[queue].join(m) {
 		r.parked = append(r.parked, m.ID)
 		return
 	}
@@ -72,10 +72,10 @@ func (r *Router) Copy(m *tables.Message, queue string) {
 	if m.Size > r.maxBody {
 		r.TooLarge = append(r.TooLarge, *c)
 		c.ID = 0
-		r.lines[queue].join(c)
+		r.orders[queue].join(c)
 		return
 	}
-	if c.ID = 0; r.lines[queue].join(c) {
+	if c.ID = 0; r.orders[queue].join(c) {
 		r.Woken = withStream(r.Woken, c.Stream())
 	} else {
 		parkNew(c, tables.ForOrder, tables.Never)
@@ -96,7 +96,7 @@ func (r *Router) Flush() (Routed, error) {
 	err := dead.run(r.x)
 	for _, queue := range slices.Sorted(maps.Keys(r.copies)) {
 		if err == nil {
-			err = insertCopies(r.x, r.copies[queue], r.lines[queue] != nil)
+			err = insertCopies(r.x, r.copies[queue], r.orders[queue] != nil)
 		}
 	}
 	for queue, ids := range r.kept {
@@ -104,9 +104,9 @@ func (r *Router) Flush() (Routed, error) {
 			err = updateAll(r.x, sqldb.NewIDs(ids), "queue = ?", queue)
 		}
 	}
-	for _, l := range r.lines {
+	for _, o := range r.orders {
 		if err == nil {
-			err = l.save(r.x)
+			err = o.save(r.x)
 		}
 	}
 	if err == nil {

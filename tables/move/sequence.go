@@ -12,7 +12,7 @@ import (
 // Sequencing takes the place of a scan for a routing key that has an ordered queue.
 //
 // Such rows are routed only here, oldest first over all the routing keys, lanes and
-// priorities that share an ordered queue. So each joins its line after every message
+// priorities that share an ordered queue. So each gets its place after every message
 // that had committed before it was published.
 type Sequencing struct {
 	tables.Stream          // an unrouted one that has due rows
@@ -29,7 +29,7 @@ type Sequencing struct {
 
 // Sequenced is the result of a Sequencing.
 type Sequenced struct {
-	Picks []*Pick // heads that need no routing, and are left for a claim
+	Picks []*Pick // holders of keys that need no routing, and are left for a claim
 	Routed
 	Moved     int  // rows that were routed
 	More      bool // there may be rows that were not dealt with
@@ -88,7 +88,7 @@ func SequenceIn(x sqldb.Session, s *Sequencing) error {
 		r.Woken, s.Moved = repeats.woken, len(repeats.ended)
 	}
 	for _, queue := range queues {
-		if r.lines[queue], err = openLines(x, c.Queues.Get(queue), rows); err != nil {
+		if r.orders[queue], err = readOrder(x, c.Queues.Get(queue), rows); err != nil {
 			return err
 		}
 	}
@@ -220,13 +220,13 @@ func lockWindow(
 
 // route gives rows to queues until the queue has what it wants.
 //
-// A head that only this queue gets is left as it is, for the claim. A row behind it is left
-// too while the window has plenty of heads, since its turn will come before long. That
+// A key's holder that only this queue gets is left as it is, for the claim. A row behind it is left
+// too while the window has plenty of those, since its key will be free before long. That
 // spares most messages of a busy queue any write.
 func (s *Sequencing) route(c tables.Catalogue, r *Router, rows []*tables.Message, stuck map[string]bool) {
-	l, free := r.lines[s.For], map[string]bool{}
+	o, free := r.orders[s.For], map[string]bool{}
 	for _, m := range rows {
-		if l.admits(m) {
+		if o.admits(m) {
 			free[m.Key] = true
 		}
 	}
@@ -237,13 +237,13 @@ func (s *Sequencing) route(c tables.Catalogue, r *Router, rows []*tables.Message
 			continue
 		}
 		queues := c.Of(m)
-		runs := slices.Contains(queues, s.For) && l.admits(m)
+		runs := slices.Contains(queues, s.For) && o.admits(m)
 		if runs && m.Priority >= s.Priority && tables.PollerOf(m.Ack) == s.Poller {
 			got++
 		}
 		switch direct := s.mayPick(c, m); {
 		case direct && runs:
-			l.join(m)
+			o.join(m)
 			s.pick(m)
 		case direct && patient:
 			stuck[m.Key], s.More = true, true

@@ -26,7 +26,7 @@ func BlockedKeys(ctx context.Context, db *sqldb.DB, limit int) (blocked []Blocke
 		}
 		// Scalar subqueries, so that each queue costs two seeks.
 		names, err := x.SQL(`SELECT {name} FROM ack_queue q WHERE (ordering <> '' OR renamed_to <> '') AND COALESCE(
-			(SELECT 1 FROM ack_turn {by line} WHERE queue = COALESCE(NULLIF(q.keyspace, ''), q.name) LIMIT 1),
+			(SELECT 1 FROM ack_turn {by waited key} WHERE queue = COALESCE(NULLIF(q.keyspace, ''), q.name) LIMIT 1),
 			(SELECT 1 FROM ack_history {by outcome} WHERE outcome = 'dead' AND queue = q.name LIMIT 1), 0) = 1`).Texts()
 		for _, name := range c.Ordered(
 			slices.Compact(slices.Sorted(slices.Values(each.Map(names, c.Queues.Current))))) {

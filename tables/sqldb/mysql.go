@@ -24,7 +24,7 @@ var mysql = dialect{
 		"by uid":            "FORCE INDEX (ack_history_uid)",
 		"by message":        "FORCE INDEX (ack_message_key)",
 		"by key":            "FORCE INDEX (ack_message_key)",
-		"by line":           "FORCE INDEX (ack_turn_line)",
+		"by waited key":     "FORCE INDEX (ack_turn_line)",
 		"by waiter":         "FORCE INDEX (ack_turn_message)",
 		"same key":          "t.biz_key = k.biz_key",
 		"unindexed outcome": "CONCAT(h.outcome)",

@@ -30,7 +30,7 @@ var postgres = dialect{
 		"by uid":            "",
 		"by message":        "",
 		"by key":            "",
-		"by line":           "",
+		"by waited key":     "",
 		"by waiter":         "",
 		"same key":          "t.biz_key BETWEEN k.biz_key AND k.biz_key", // which the primary key cannot sort
 		"unindexed outcome": "h.outcome || ''",

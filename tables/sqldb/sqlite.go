@@ -22,7 +22,7 @@ var sqlite = dialect{
 		"by uid":            "INDEXED BY ack_history_uid",
 		"by message":        "INDEXED BY ack_message_uid",
 		"by key":            "INDEXED BY ack_message_key",
-		"by line":           "INDEXED BY ack_turn_line",
+		"by waited key":     "INDEXED BY ack_turn_line",
 		"by waiter":         "INDEXED BY ack_turn_message",
 		"same key":          "t.biz_key = k.biz_key",
 		"unindexed outcome": "+h.outcome",

@@ -9,7 +9,7 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// BeginOrder lines up the rows that a locked queue got while it had no order.
+// BeginOrder orders the rows that a locked queue got while it had no order.
 func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 	tableNames := c.Bindings.TableNames(q.Name)
 	if len(tableNames) == 0 {
@@ -24,19 +24,19 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 		return err
 	}
 	running = slices.DeleteFunc(running, func(m *tables.Message) bool { return !slices.Contains(c.Of(m), q.Name) })
-	l, err := openLines(x, q, running)
+	o, err := readOrder(x, q, running)
 	if err != nil {
 		return err
 	}
 	for _, m := range running {
-		if m.Queue == "" && l.admits(m) { // unrouted, since this was its only queue
-			l.join(m)
+		if m.Queue == "" && o.admits(m) { // unrouted, since this was its only queue
+			o.join(m)
 		}
 	}
-	if err := l.save(x); err != nil {
+	if err := o.save(x); err != nil {
 		return err
 	}
-	if err := lineUp(x, c, q, "table_name ?", sqldb.OneOf(tableNames)); err != nil {
+	if err := placeAll(x, c, q, "table_name ?", sqldb.OneOf(tableNames)); err != nil {
 		return err
 	}
 	// Their nodes do not know that they hold keys.
@@ -45,9 +45,9 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 	}))
 }
 
-// LineUp gives a place to each message with one of the keys that a locked queue has and that lacks one.
+// RestoreOrder gives a place to each message with one of the keys that a locked queue has and that lacks one.
 // If the queue has no order, it lets them run.
-func LineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, keys []string) error {
+func RestoreOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue, keys []string) error {
 	if q.Order == "" {
 		ids, err := x.SQL("SELECT id FROM ack_message WHERE biz_key ? AND biz_key <> '' AND queue ? AND due_at >= ?",
 			sqldb.OneOf(keys), sqldb.OneOf(c.Queues.Names(q.Name)), tables.NeverFrom).IDs()
@@ -56,16 +56,16 @@ func LineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, keys []string) 
 		}
 		return err
 	}
-	return lineUp(x, c, q, "biz_key ?", sqldb.OneOf(keys))
+	return placeAll(x, c, q, "biz_key ?", sqldb.OneOf(keys))
 }
 
 // placed is a message of an ordered queue.
 type placed struct {
 	tables.Message
-	hasTurn bool
+	isWaiter bool
 }
 
-// since orders the messages that join a line together. A delayed one counts from its due time.
+// since orders the messages that get their places together. A delayed one counts from its due time.
 func (m *placed) since() sqldb.Time {
 	if m.Parked() || m.Attempts > 0 || m.WaitsFor != "" {
 		return m.CreatedAt
@@ -73,7 +73,7 @@ func (m *placed) since() sqldb.Time {
 	return m.DueAt
 }
 
-func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, value sqldb.OneOf) error {
+func placeAll(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, value sqldb.OneOf) error {
 	now, err := x.Now()
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 		FROM ack_message m WHERE `+test+` AND biz_key <> '' AND queue ?
 			AND (due_at <= ? OR due_at >= ? OR attempts > 0 OR waits_for <> '')`,
 		value, sqldb.OneOf(c.Queues.Names(q.Name)), now, tables.NeverFrom), func(m *placed) []any {
-		return []any{&m.ID, &m.UID, &m.Key, &m.CreatedAt, &m.DueAt, &m.Attempts, &m.WaitsFor, &m.hasTurn}
+		return []any{&m.ID, &m.UID, &m.Key, &m.CreatedAt, &m.DueAt, &m.Attempts, &m.WaitsFor, &m.isWaiter}
 	})
 	if err != nil {
 		return err
@@ -91,8 +91,8 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 	slices.SortFunc(rows, func(a, b placed) int {
 		return cmp.Or(cmp.Compare(a.since(), b.since()), cmp.Compare(a.ID, b.ID))
 	})
-	ready, parked := each.Split(each.Pointer(rows), func(m *placed) bool { return !m.Parked() && !m.hasTurn })
-	l, err := openLines(x, q, each.Map(each.Pointer(rows), func(m *placed) *tables.Message { return &m.Message }))
+	ready, parked := each.Split(each.Pointer(rows), func(m *placed) bool { return !m.Parked() && !m.isWaiter })
+	o, err := readOrder(x, q, each.Map(each.Pointer(rows), func(m *placed) *tables.Message { return &m.Message }))
 	if err != nil {
 		return err
 	}
@@ -101,19 +101,19 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 		toAdvance       []string
 	)
 	for _, m := range append(ready, parked...) {
-		if _, held := l.heads[m.Key]; !held && (m.hasTurn || m.Parked()) {
-			head := &tables.Message{Key: m.Key} // a dead letter, or else one that has gone, for the next to follow
+		if _, held := o.holders[m.Key]; !held && (m.isWaiter || m.Parked()) {
+			holder := &tables.Message{Key: m.Key} // a dead letter, or else one that has gone, for the next to follow
 			err := x.SQL(
 				`SELECT {uid} FROM ack_history h WHERE biz_key = ? AND biz_key <> '' AND {unindexed outcome} = ?
 				AND queue ? ORDER BY hisid + 0 DESC LIMIT 1`, m.Key, tables.Dead, sqldb.OneOf(c.Queues.Names(q.Name))).
-				Scan(&head.UID)
+				Scan(&holder.UID)
 			if err != nil {
 				return err
 			}
-			l.join(head)
+			o.join(holder)
 			toAdvance = append(toAdvance, m.Key)
 		}
-		if l.headedBy(&m.Message) || !m.hasTurn && l.join(&m.Message) || m.Parked() {
+		if o.heldBy(&m.Message) || !m.isWaiter && o.join(&m.Message) || m.Parked() {
 			continue
 		}
 		if toPark = append(toPark, m.ID); m.DueAt > now {
@@ -125,7 +125,7 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 		err = park(x, sqldb.NewIDs(toPark), tables.ForOrder, tables.Never)
 	}
 	if err == nil {
-		err = l.save(x)
+		err = o.save(x)
 	}
 	if err == nil {
 		err = RecheckKeys(x, q.Name, toAdvance)
@@ -136,7 +136,7 @@ func lineUp(x sqldb.Session, c tables.Catalogue, q tables.Queue, test string, va
 // EndOrder lets all of a locked queue's rows run.
 func EndOrder(x sqldb.Session, q tables.Queue) error {
 	ids, err := x.SQL(`SELECT m.id FROM ack_message m JOIN (SELECT message_id FROM ack_turn WHERE queue = ?
-		UNION SELECT message_id FROM ack_key WHERE queue = ?) l ON l.message_id = m.id WHERE m.due_at >= ?`,
+		UNION SELECT message_id FROM ack_key WHERE queue = ?) o ON o.message_id = m.id WHERE m.due_at >= ?`,
 		q.Keyspace, q.Keyspace, tables.NeverFrom).IDs()
 	for chunk := range slices.Chunk(ids, mostKeys) {
 		if err == nil {
