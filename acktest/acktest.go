@@ -142,7 +142,7 @@ func (k *Kit) Messages(tableName string) []handlers.Message {
 	for _, r := range rows {
 		m := handlers.Message{
 			UID: r.UID, TableName: tableName, Body: []byte(r.Body), Key: r.Key, Remark: r.Remark,
-			PublishedAt: r.CreatedAt.Std(),
+			Group: r.Group, PublishedAt: r.CreatedAt.Std(),
 		}
 		if r.Headers != "" {
 			k.check(json.Unmarshal([]byte(r.Headers), &m.Headers))

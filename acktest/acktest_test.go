@@ -163,6 +163,7 @@ func TestUniqueKeysArePurgedOnceTheyNoLongerHold(t *testing.T) {
 		}
 		s.publish("A2", engine.WithUnique("in its window", 0))
 		s.publish("A3", engine.WithUnique("pending", 0))
-		require.Len(s, s.Run(), 1)
+		require.Len(s, s.Run(), 2)
+		require.Zero(s, s.count("ack_message"), "the delayed one has collapsed into its repeat")
 	})
 }

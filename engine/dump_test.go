@@ -104,7 +104,7 @@ func (r *rig) checkDumpedMessages() {
 		"ledger retrying: 乙 1 retrying (1 × 网关超时)",
 		"ledger blocked: 乙 2",
 		"mail due: paused",
-		"reports running: held",
+		"reports due: held",
 		"rewards due: due",
 		"rewards due: not for sms",
 		"rewards retrying: retrying (1 × 网关超时)",

@@ -75,6 +75,7 @@ func (d *draft) check() error {
 	return cmp.Or(
 		tables.CheckText("the uid", d.UID, tables.MaxUID),
 		tables.CheckText("the business key", d.Key, tables.MaxKey),
+		tables.CheckText("the group", d.Group, tables.MaxKey),
 		tables.CheckText("the remark", d.Remark, tables.MaxRemark),
 		tables.CheckText("the JSON of the headers", d.Headers, tables.MaxHeaders),
 	)

@@ -35,6 +35,10 @@ func newDraft(opts []Option) *draft {
 // the message up. At most 191 characters.
 func WithKey(key string) Option { return func(d *draft) { d.Key = key } }
 
+// WithGroup names the tenant, or other group, that the message belongs to. The groups of a queue share its workers
+// fairly, and messages with no group are one group. At most 191 characters.
+func WithGroup(group string) Option { return func(d *draft) { d.Group = group } }
+
 // WithRemark sets the publisher's note, which is never overwritten. At most 1,000 characters.
 func WithRemark(remark string) Option { return func(d *draft) { d.Remark = remark } }
 

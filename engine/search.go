@@ -58,6 +58,7 @@ type Message struct {
 	Body     string // empty if it is too large for the page
 	Size     int    // of the body, in bytes
 	Key      string
+	Group    string
 	Remark   string
 	Headers  map[string]string
 	Priority int
@@ -70,7 +71,7 @@ func messageOf(r *tables.Message, queue string, state State) Message {
 	m := Message{
 		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state,
 		Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
-		Body: r.Body, Size: r.Size, Key: r.Key, Remark: r.Remark, Priority: r.Priority,
+		Body: r.Body, Size: r.Size, Key: r.Key, Group: r.Group, Remark: r.Remark, Priority: r.Priority,
 		PublishedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.OrZero(), FinishedAt: r.FinishedAt.OrZero(),
 	}
 	if !r.Parked() {

@@ -92,7 +92,8 @@ func (c *children) startSome(ctx context.Context, r *run, s *tables.Step) {
 		starts []*move.Start
 		bytes  int
 	)
-	opts, from := append([]engine.Option{engine.WithPriority(r.delivery.Row().Priority)}, c.opts...), prefix(r, s.Name)
+	parent, from := r.delivery.Row(), prefix(r, s.Name)
+	opts := append([]engine.Option{engine.WithPriority(parent.Priority), engine.WithGroup(parent.Group)}, c.opts...)
 	_, ref, err := c.child.enter(ctx, nil, from)
 	for i := s.Children; err == nil && i < c.size && len(starts) < childBatch && bytes < tables.ClaimBytes; i++ {
 		ref.Key = fmt.Sprintf("%s%06d", from, i)

@@ -81,7 +81,7 @@ func Example_outcomes() {
 	// plain      done       attempts: 1
 	// sold out   retrying   attempts: 1
 	// throttled  retrying   attempts: 1
-	// pre-order  retrying   attempts: 0
+	// pre-order  scheduled  attempts: 0
 	// abroad     dead       attempts: 1
 	// resent     duplicate  attempts: 1
 }

@@ -32,6 +32,7 @@ type Message struct {
 	Queue       string
 	Body        []byte
 	Key         string // the business key, if the publisher gave one
+	Group       string // the tenant or other group, if the publisher gave one
 	Remark      string
 	Headers     map[string]string
 	AckValue    int       // the row's ack column

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -300,7 +301,9 @@ func TestVersionedInTransactionalHandlers(t *testing.T) {
 				return err
 			}
 			_, err := lines.Upsert(tx, &billLine{Bill: "other", Voucher: "V"})
-			assert.ErrorContains(t, err, "collides") // which must not doom the transaction
+			if assert.Error(t, err) && !strings.Contains(err.Error(), "collides") { // which must not doom it
+				return err // a deadlock between the handlers does
+			}
 			return nil
 		})))
 		for rev := range int64(8) {

@@ -39,6 +39,7 @@ var columns = []column{
 	{"msg", lasting, func(m *Message) any { return &m.Body }},
 	{"remark", lasting, func(m *Message) any { return &m.Remark }},
 	{"biz_key", lasting, func(m *Message) any { return &m.Key }},
+	{"group_key", lasting, func(m *Message) any { return &m.Group }},
 	{"unique_key", lasting, func(m *Message) any { return &m.UniqueKey }},
 	{"run_key", lasting, func(m *Message) any { return &m.RunKey }},
 	{"headers", lasting, func(m *Message) any { return &m.Headers }},

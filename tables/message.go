@@ -49,6 +49,7 @@ type Message struct {
 	Remark    string
 	Ack       int
 	Key       string
+	Group     string
 	UniqueKey string
 	RunKey    string // of the run that travels as this message
 	Headers   string // a JSON object of strings, or empty

@@ -17,6 +17,7 @@ import (
 type fields struct {
 	UID      string            `json:"uid"`
 	Key      string            `json:"key"`
+	Group    string            `json:"group"`
 	Remark   string            `json:"remark"`
 	Headers  map[string]string `json:"headers"`
 	Lane     string            `json:"lane"`
@@ -49,6 +50,7 @@ func (f fields) options() (opts []engine.Option, err error) {
 	}
 	add(f.UID != "", engine.WithUID(f.UID))
 	add(f.Key != "", engine.WithKey(f.Key))
+	add(f.Group != "", engine.WithGroup(f.Group))
 	add(f.Remark != "", engine.WithRemark(f.Remark))
 	add(len(f.Headers) > 0, engine.WithHeaders(f.Headers))
 	add(f.Lane != "", engine.WithLane(f.Lane))
@@ -76,7 +78,7 @@ func (a *app) publishCommand() *cobra.Command {
 
 With a ROUTING_KEY, each line is a body. Without one, each line is an object with
 "table_name" and "msg" (a JSON value, or a string for any other text), and optionally
-"uid", "key", "remark", "headers", "lane", "priority", "delay", "due_at" and "expiry".
+"uid", "key", "group", "remark", "headers", "lane", "priority", "delay", "due_at" and "expiry".
 Input that could be meant in two ways is refused, until --lines or --array says which.`,
 		Example: `  acktable publish orderPaid '{"OrderNo":"A1","Cents":995}' --key A1
   acktable publish orderPaid --file orders.jsonl
@@ -125,6 +127,7 @@ Input that could be meant in two ways is refused, until --lines or --array says 
 	flags.BoolVar(&in.array, "array", false, "the input is one JSON array, whose elements stand for lines")
 	flags.StringVar(&f.UID, "uid", "", "uid instead of a generated one")
 	flags.StringVar(&f.Key, "key", "", "business key, such as the order number")
+	flags.StringVar(&f.Group, "group", "", "tenant, or other group that shares a queue fairly")
 	flags.StringVar(&f.Remark, "remark", "", "a note that stays with the message")
 	flags.StringArrayVar(&headers, "header", nil, "a header as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&f.Lane, "lane", "", "name of a lane (default the routing key's)")

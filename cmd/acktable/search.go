@@ -43,7 +43,7 @@ func messageRecord(m engine.Message) record {
 		number("attempts", m.Attempts), number("ack", m.Ack).jsonOnly(), number("priority", m.Priority).jsonOnly(),
 		moment("published_at", m.PublishedAt).jsonOnly(), moment("due_at", m.DueAt),
 		moment("expires_at", m.ExpiresAt).jsonOnly(), moment("finished_at", m.FinishedAt),
-		text("error", m.Error), text("remark", m.Remark).jsonOnly(),
+		text("error", m.Error), text("group", m.Group).jsonOnly(), text("remark", m.Remark).jsonOnly(),
 		newField("headers", headers, strings.Join(pairs, ", ")).jsonOnly(),
 		number("size", m.Size).jsonOnly(), body.jsonOnly(),
 	}

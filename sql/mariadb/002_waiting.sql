@@ -65,6 +65,10 @@ CREATE TABLE IF NOT EXISTS ack_operation (
   KEY ack_operation_start (started_at)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
 
+-- The tenant, or other group, whose share of a queue a message uses.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;

@@ -66,6 +66,10 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 );
 CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 
+-- The tenant, or other group, whose share of a queue a message uses.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';

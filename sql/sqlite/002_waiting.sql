@@ -64,6 +64,10 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 ) STRICT;
 CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 
+-- The tenant, or other group, whose share of a queue a message uses.
+ALTER TABLE ack_message ADD COLUMN group_key TEXT NOT NULL DEFAULT '';
+ALTER TABLE ack_history ADD COLUMN group_key TEXT NOT NULL DEFAULT '';
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN run_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN run_key TEXT NOT NULL DEFAULT '';

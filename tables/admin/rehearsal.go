@@ -35,7 +35,7 @@ func CatchUp(ctx context.Context, db *sqldb.DB, since Mark, ahead time.Duration)
 // Redeliver gives a queue one more copy of a message that is in its history.
 func Redeliver(ctx context.Context, db *sqldb.DB, queue, uid string) error {
 	return db.Write(ctx, func(x sqldb.Session) error {
-		const same = "uid, table_name, msg, remark, biz_key, headers, priority, created_at, queue"
+		const same = "uid, table_name, msg, remark, biz_key, group_key, headers, priority, created_at, queue"
 		return x.SQL("INSERT INTO ack_message ("+same+", ack, due_at) SELECT "+same+`, ack - ack % 100, {now}
 			FROM ack_history WHERE uid = ? AND queue = ? ORDER BY hisid DESC LIMIT 1`, uid, queue).Exec()
 	})
@@ -44,13 +44,13 @@ func Redeliver(ctx context.Context, db *sqldb.DB, queue, uid string) error {
 // Published lists every message of a routing key once, waiting or finished, oldest first.
 func Published(ctx context.Context, db *sqldb.DB, tableName string) (messages []tables.Message, err error) {
 	const from = `SELECT created_at, {uid} AS uid, {msg} AS msg, {biz_key} AS biz_key, {remark} AS remark,
-		{headers} AS headers FROM `
+		{headers} AS headers, {group_key} AS group_key FROM `
 	err = db.Read(ctx, func(x sqldb.Session) error {
 		st := x.SQL(from+"ack_message WHERE table_name = ? UNION "+from+
 			"ack_history WHERE table_name = ? ORDER BY 1, 2",
 			tableName, tableName)
 		messages, err = sqldb.Collect(st, func(m *tables.Message) []any {
-			return []any{&m.CreatedAt, &m.UID, &m.Body, &m.Key, &m.Remark, &m.Headers}
+			return []any{&m.CreatedAt, &m.UID, &m.Body, &m.Key, &m.Remark, &m.Headers, &m.Group}
 		})
 		return err
 	})
