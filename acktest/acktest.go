@@ -19,6 +19,7 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -83,8 +84,21 @@ func (k *Kit) record(next handlers.HandleFunc) handlers.HandleFunc {
 // their results are recorded. A message that fails waits for its retry; see [Kit.Advance].
 func (k *Kit) Run() []Delivery {
 	k.t.Helper()
+	return k.run(k.t.Context())
+}
+
+// RunStopping is Run as during a deploy: each handler finds [handlers.Stopping] closed.
+func (k *Kit) RunStopping() []Delivery {
+	k.t.Helper()
+	stopping := make(chan struct{})
+	close(stopping)
+	return k.run(work.WithStopping(k.t.Context(), stopping))
+}
+
+func (k *Kit) run(ctx context.Context) []Delivery {
+	k.t.Helper()
 	k.catchUp()
-	_, err := k.RunDue(k.t.Context())
+	_, err := k.RunDue(ctx)
 	k.check(err)
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -19,6 +19,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -69,6 +70,7 @@ type Dispatcher struct {
 	workflows bool          // it runs some
 	stepSlots chan struct{} // bounds the transactions of their steps
 
+	stopping  chan struct{} // closed by Drain
 	stopLoops context.CancelFunc
 	loops     sync.WaitGroup
 
@@ -83,6 +85,10 @@ func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	d := &Dispatcher{cfg: cfg, serves: servesOf(cfg), conns: connect(cfg, slots), scheduler: newScheduler(cfg, slots)}
 	d.workflows = slices.ContainsFunc(cfg.Queues, func(q Queue) bool { return q.Workflow })
 	d.stepSlots = make(chan struct{}, slots.size)
+	d.stopping = make(chan struct{})
+	if d.scheduler.lease.stopping = d.stopping; cfg.Manual && work.Stopping(ctx) != nil { // as package acktest asks
+		d.scheduler.lease.stopping = work.Stopping(ctx)
+	}
 	d.poller, d.settler = newPoller(d), newSettler(d)
 	d.alarm = time.AfterFunc(cfg.Lease, func() { d.tell(func(*scheduler) {}) })
 

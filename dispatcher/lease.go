@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables/move"
 )
 
@@ -22,8 +23,9 @@ type lease struct {
 	until  time.Time // a little before other nodes may take over; zero once it has ended
 	steady time.Time // from when this node may take over from others
 
-	ctx    context.Context // the parent of every handler's
-	cancel context.CancelCauseFunc
+	ctx      context.Context // the parent of every handler's
+	cancel   context.CancelCauseFunc
+	stopping <-chan struct{} // which that context passes on
 }
 
 func (l *lease) holds(now time.Time) bool       { return now.Before(l.until) }
@@ -42,7 +44,7 @@ func (l *lease) renew(node int64, sent, now time.Time) {
 		l.steady = now.Add(l.length)
 	}
 	if l.until.IsZero() {
-		l.ctx, l.cancel = context.WithCancelCause(context.Background())
+		l.ctx, l.cancel = context.WithCancelCause(work.WithStopping(context.Background(), l.stopping))
 	}
 	l.node, l.until = node, sent.Add(l.length-beat/2)
 }

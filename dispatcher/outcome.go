@@ -30,6 +30,12 @@ func endingOf(err error) *ending {
 // attempts is the stored count, within a range that adding one cannot overflow.
 func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
 
+// lastAttempt is false for a run, whose steps have attempts of their own.
+func (j *job) lastAttempt() bool {
+	q := j.consumer.queue
+	return !q.Workflow && j.attempts()+1 >= q.Policy.Attempts
+}
+
 // result decides what becomes of a message's row.
 func (j *job) result(end *ending) move.Result { return j.resultBy(j.consumer.queue.Policy, end) }
 

@@ -71,7 +71,7 @@ func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
 	m := &handlers.Message{
 		UID: j.UID, TableName: j.TableName, Queue: j.consumer.queue.Name, Body: []byte(j.Body), Key: j.Key,
 		Group: j.Group, Remark: j.Remark, AckValue: j.Ack, Attempt: j.attempts() + 1, PublishedAt: j.CreatedAt.Std(),
-		Acknowledger: acknowledger{&j.delivery},
+		LastAttempt: j.lastAttempt(), Acknowledger: acknowledger{&j.delivery},
 	}
 	j.Body = "" // so that it is not kept while the result waits to be settled
 	outcome, why := tables.Dead, ""

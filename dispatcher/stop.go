@@ -21,6 +21,7 @@ var errStopped = error(fault.Stopped)
 // until grace ends. Then it cancels them. Heartbeats must go on meanwhile.
 func (d *Dispatcher) Drain(grace context.Context) {
 	d.tell((*scheduler).stop)
+	close(d.stopping)
 	if d.await(grace, func(s *scheduler) bool { return len(s.held.byID) == 0 }) {
 		return
 	}

@@ -14,6 +14,9 @@ const Forever time.Duration = -1
 // Unlimited, as a Queue's Concurrency or the Count of its Rate, removes the limit that is stored.
 const Unlimited = -1
 
+// Nowhere, as a Queue's DeadLetterTo, removes the one that is stored.
+const Nowhere = tables.Nowhere
+
 // Config tunes an engine. The zero value is fit for production: a field left at
 // zero takes its default. [ParseConfig] reads one from YAML.
 type Config struct {
@@ -121,6 +124,9 @@ type Queue struct {
 	Concurrency int `yaml:"-"`
 	// Rate caps how often they start across all nodes. In YAML it is such as 500/s or 10/5m, or none.
 	Rate Rate `yaml:"-"`
+	// DeadLetterTo is a routing key. The commit that makes a dead letter also publishes its body under that key,
+	// for a handler that reads [handlers.Message.DeadLetter]. [Nowhere] removes it.
+	DeadLetterTo string `yaml:"-"`
 	// RenamedFrom is the queue's former name, whose backlog and keys it takes over.
 	RenamedFrom string `yaml:"renamed_from"`
 }

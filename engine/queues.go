@@ -51,6 +51,8 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)),
 			Order:  settings.Order,
 			Limits: tables.Limits{Concurrency: settings.Concurrency, Rate: settings.Rate.Count, Per: settings.Rate.Per},
+
+			DeadLetterTo: settings.DeadLetterTo,
 		})
 	}
 	c, err := admin.Declare(ctx, e.store, declarations)

@@ -41,6 +41,8 @@ type QueueStats struct {
 	Order       Order
 	Concurrency int
 	Rate        Rate
+
+	DeadLetterTo string
 }
 
 // LaneStats counts the rows in a lane.
@@ -123,8 +125,11 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		q := survey.Queues[name]
-		stats = append(stats, QueueStats{name, survey.Bindings.TableNames(name), counts[name], dead[name],
-			q.Paused, q.Order, q.Concurrency, Rate{q.Rate, q.Per}})
+		stats = append(stats, QueueStats{
+			Name: name, TableNames: survey.Bindings.TableNames(name), Counts: counts[name], Dead: dead[name],
+			Paused: q.Paused, Order: q.Order, Concurrency: q.Concurrency, Rate: Rate{q.Rate, q.Per},
+			DeadLetterTo: q.DeadLetterTo,
+		})
 	}
 	return stats
 }

@@ -58,6 +58,7 @@ func (q Queue) validate() error {
 		inRange("Retry.Attempts", q.Retry.Attempts, 1<<30),
 		atLeast("Retry.Backoff", q.Retry.Backoff, time.Millisecond),
 		atLeast("Retry.MaxBackoff", q.Retry.MaxBackoff, time.Millisecond),
+		tables.CheckText("DeadLetterTo", q.DeadLetterTo, tables.MaxName),
 	}
 	if q.Rate.Count <= 0 && q.Rate.Per != 0 {
 		errs = append(errs, errors.New("the Rate has a Per but no Count"))

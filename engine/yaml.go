@@ -34,6 +34,7 @@ func ParseConfig(text []byte) (Config, error) {
 		q.Queue.Retention = time.Duration(q.Retention)
 		q.Queue.IdempotencyRetention = time.Duration(q.IdempotencyRetention)
 		q.Queue.Concurrency, q.Queue.Rate = int(q.Concurrency), Rate(q.Rate)
+		q.Queue.DeadLetterTo = string(q.DeadLetterTo)
 		cfg.Queues[name] = q.Queue
 	}
 	return cfg, failure("config", cfg.validate())
@@ -74,10 +75,11 @@ type plainConfig Config
 
 type queueFile struct {
 	Queue                `yaml:",inline"`
-	Retention            retention   `yaml:"retention"`
-	Concurrency          concurrency `yaml:"concurrency"`
-	Rate                 rate        `yaml:"rate"`
-	IdempotencyRetention retention   `yaml:"idempotency_retention"`
+	Retention            retention    `yaml:"retention"`
+	Concurrency          concurrency  `yaml:"concurrency"`
+	Rate                 rate         `yaml:"rate"`
+	IdempotencyRetention retention    `yaml:"idempotency_retention"`
+	DeadLetterTo         deadLetterTo `yaml:"dead_letter_to"`
 }
 
 type retention time.Duration
@@ -99,6 +101,17 @@ func (r *retention) UnmarshalYAML(node *yaml.Node) error {
 // removes reports whether a limit is written as none.
 func removes(node *yaml.Node) bool {
 	return slices.Contains([]string{"none", "off", "unlimited", "0"}, strings.ToLower(node.Value))
+}
+
+type deadLetterTo string
+
+func (to *deadLetterTo) UnmarshalYAML(node *yaml.Node) error {
+	if *to = deadLetterTo(node.Value); removes(node) {
+		*to = Nowhere
+	} else if node.Value == "" || slices.Contains([]string{"true", "false"}, strings.ToLower(node.Value)) {
+		return fmt.Errorf("line %d: dead_letter_to is %q; write one routing key, or none", node.Line, node.Value)
+	}
+	return nil
 }
 
 type concurrency int

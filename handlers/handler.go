@@ -37,6 +37,7 @@ type Message struct {
 	Headers     map[string]string
 	AckValue    int       // the row's ack column
 	Attempt     int       // 1 on the first delivery
+	LastAttempt bool      // a failure now makes it a dead letter
 	PublishedAt time.Time // by the database's clock
 
 	// Acknowledger provides m.Ack and m.Nack. Only [ManualAck] handlers need them.

@@ -70,7 +70,12 @@ type Queue struct {
 	Order     Order
 	Paused    bool
 	Limits
+
+	DeadLetterTo string // a routing key
 }
+
+// Nowhere, as a DeadLetterTo, is only in a config.
+const Nowhere = "none"
 
 // Queues holds the queues that differ from the default in any way.
 type Queues map[string]Queue
@@ -110,7 +115,8 @@ func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error
 
 // ReadQueues reads the queues that differ from the default.
 func ReadQueues(x sqldb.Session) (Queues, error) {
-	return readQueues(x, "keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0")
+	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0
+		OR dead_letter_to <> ''`)
 }
 
 // LockAndReadQueues is [LockQueues] for a caller that will change their settings.
@@ -120,11 +126,13 @@ func LockAndReadQueues(x sqldb.Session, names []string) (Queues, error) {
 
 func readQueues(x sqldb.Session, condition string, values ...any) (Queues, error) {
 	queues := Queues{}
-	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per
+	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per,
+		{dead_letter_to}
 		FROM ack_queue {by id} WHERE `)
 	return queues, st.Add(condition, values...).Each(func(rows *sql.Rows) error {
 		var q Queue
-		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per)
+		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per,
+			&q.DeadLetterTo)
 		q.Per *= time.Microsecond
 		queues[q.Name] = q
 		return err

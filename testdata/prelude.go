@@ -70,6 +70,12 @@ func (PointsEarned) TableName() string { return "pointsEarned" }
 func (Reindex) TableName() string      { return "reindex" }
 
 var (
+	loadPlace func(uid string) int
+	savePlace func(uid string, page int)
+	writePage func(ctx context.Context, page int) (more bool)
+)
+
+var (
 	store             func(ctx context.Context, uid string, body []byte) error
 	sendMail, sendSMS func(context.Context, OrderPaid) error
 	creditCommission  func(tx *gorm.DB, orderNo string) error

@@ -3,6 +3,7 @@ package webhook
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"time"
@@ -55,6 +56,10 @@ func (h handler) Handle(ctx context.Context, m *handlers.Message) error {
 	}
 	if m.Key != "" {
 		header.Set("Acktable-Key", escape(m.Key))
+	}
+	if dead := m.DeadLetter(); dead != nil {
+		header.Set("Acktable-Dead-Queue", escape(dead.Queue))
+		header.Set("Acktable-Dead-Error", escape(fmt.Sprintf("%.200s", dead.Error))) // servers refuse long headers
 	}
 	_, err := h.sender.post(ctx, m.UID, header, m.Body)
 	switch refused, ok := errors.AsType[*refusal](err); {

@@ -97,11 +97,15 @@ func queueRecord(q engine.QueueStats) record {
 	if q.Rate.Count > 0 {
 		rules = append(rules, fmt.Sprint(q.Rate.Count, "/", q.Rate.Per))
 	}
+	if q.DeadLetterTo != "" {
+		rules = append(rules, "dead letters to "+q.DeadLetterTo)
+	}
 	return countsRecord(text("name", q.Name).headed("QUEUE"), q.Counts, count("dead", q.Dead, q.Estimated),
 		yesNo("paused", q.Paused),
 		text("order", string(q.Order)).headed("RULES").shownAs(strings.Join(rules, ", ")),
 		number("concurrency", q.Concurrency).jsonOnly(),
 		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
+		text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
 		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }
 

@@ -128,4 +128,7 @@ CREATE TABLE IF NOT EXISTS ack_signal (
   KEY ack_signal_seen (seen, created_at)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
 
+-- The routing key under which a queue's dead letters are published again.
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS dead_letter_to VARCHAR(100) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+
 INSERT IGNORE INTO ack_migration (version, min_version) VALUES (2, 1);

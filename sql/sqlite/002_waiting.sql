@@ -127,4 +127,7 @@ CREATE TABLE IF NOT EXISTS ack_signal (
 CREATE INDEX IF NOT EXISTS ack_signal_run ON ack_signal (run_key, name);
 CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
 
+-- The routing key under which a queue's dead letters are published again.
+ALTER TABLE ack_queue ADD COLUMN dead_letter_to TEXT NOT NULL DEFAULT '';
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

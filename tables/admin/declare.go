@@ -26,6 +26,8 @@ type Declaration struct {
 	TableNames        []string
 	Order             tables.Order
 	tables.Limits
+
+	DeadLetterTo string
 }
 
 // over returns what a stored queue becomes.
@@ -35,6 +37,9 @@ func (d Declaration) over(q tables.Queue) tables.Queue {
 	}
 	if q.Order = cmp.Or(d.Order, q.Order); q.Order == tables.Unordered {
 		q.Order = ""
+	}
+	if q.DeadLetterTo = cmp.Or(d.DeadLetterTo, q.DeadLetterTo); q.DeadLetterTo == tables.Nowhere {
+		q.DeadLetterTo = ""
 	}
 	q.Concurrency = max(cmp.Or(d.Concurrency, q.Concurrency), 0)
 	if d.Rate != 0 {
@@ -136,17 +141,23 @@ func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (don
 		if err != nil {
 			return 0, fmt.Errorf("changing the order of the backlog of queue %q: %w", q.Name, err)
 		}
-		settings := tables.Queue{Order: q.Order, Limits: q.Limits}
+		settings := tables.Queue{Order: q.Order, Limits: q.Limits, DeadLetterTo: q.DeadLetterTo}
 		alike[settings] = append(alike[settings], q.Name)
 	}
 	for q, names := range alike {
-		err := x.SQL("UPDATE ack_queue SET ordering = ?, concurrency = ?, rate = ?, rate_per = ? WHERE name ?",
-			q.Order, q.Concurrency, q.Rate, q.Per.Microseconds(), sqldb.OneOf(names)).Exec()
-		if err != nil {
+		if err := writeSettings(x, q, names...); err != nil {
 			return 0, err
 		}
 	}
 	return done, nil
+}
+
+// writeSettings gives queues what a config can say of q.
+func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
+	return x.SQL("UPDATE ack_queue SET ordering = ?, concurrency = ?, rate = ?, rate_per = ?",
+		q.Order, q.Concurrency, q.Rate, q.Per.Microseconds()).
+		Add(", dead_letter_to = ?", q.DeadLetterTo).
+		Add(" WHERE name ?", sqldb.OneOf(names)).Exec()
 }
 
 // bind stores the bindings that are missing. One that is retired stays so, and is marked as deployed again.

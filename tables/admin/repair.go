@@ -62,10 +62,11 @@ func (d Damage) restoreQueues(x sqldb.Session) error {
 				return err
 			}
 		}
-		err := x.SQL(
-			`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, ordering, paused, concurrency, rate, rate_per)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?) {do nothing}`,
-			q.Name, q.Keyspace, q.RenamedTo, q.Order, q.Paused, q.Concurrency, q.Rate, q.Per.Microseconds()).Exec()
+		added, err := x.SQL(`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, paused)
+			VALUES (?, ?, ?, ?) {do nothing}`, q.Name, q.Keyspace, q.RenamedTo, q.Paused).Affected()
+		if added > 0 {
+			err = writeSettings(x, q, q.Name)
+		}
 		if err != nil {
 			return err
 		}

@@ -39,7 +39,7 @@ type Finished struct {
 }
 
 // consequences commit with a finish, after its rows have moved. Each sends nothing unless it is concerned.
-var consequences = []func(sqldb.Session, *finish) error{freeKeys, closeWindows, endRuns}
+var consequences = []func(sqldb.Session, *finish) error{freeKeys, closeWindows, endRuns, followUp}
 
 // run fails with [sqldb.ErrMissed] unless it gets every row.
 func (f *finish) run(x sqldb.Session) error {

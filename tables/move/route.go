@@ -94,6 +94,7 @@ func (r *Router) Flush() (Routed, error) {
 		dead.endings = append(dead.endings, Ending{Message: &m, Result: result, stays: true})
 	}
 	err := dead.run(r.x)
+	r.Woken = withStream(r.Woken, dead.Woken...)
 	for _, queue := range slices.Sorted(maps.Keys(r.copies)) {
 		if err == nil {
 			err = insertCopies(r.x, r.copies[queue], r.orders[queue] != nil)

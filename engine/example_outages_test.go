@@ -1,0 +1,36 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/sandbox"
+)
+
+// When the text message cannot be sent, somebody calls the customer.
+func ExampleQueue_deadLetterTo() {
+	ctx := context.Background()
+	eng, _, remove := sandbox.Engine(engine.Config{Queues: map[string]engine.Queue{
+		"sms": {Retry: engine.Retry{Attempts: 1}, DeadLetterTo: "smsFailed"},
+	}})
+	defer remove()
+
+	check(eng.Register(
+		handlers.Func("sms", func(ctx context.Context, _ OrderPaid) error {
+			fmt.Println("last attempt:", handlers.MessageFrom(ctx).LastAttempt)
+			return errors.New("no such number")
+		}),
+		handlers.Raw("callCentre", "smsFailed", func(_ context.Context, m *handlers.Message) error {
+			fmt.Printf("call about %s, since %s failed: %s\n", m.Key, m.DeadLetter().Queue, m.DeadLetter().Error)
+			return nil
+		}),
+	))
+	must(eng.Publish(ctx, OrderPaid{OrderNo: "A1"}, engine.WithKey("A1")))
+	must(eng.RunDue(ctx))
+	// Output:
+	// last attempt: true
+	// call about A1, since sms failed: no such number
+}
