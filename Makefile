@@ -14,7 +14,7 @@ lint:
 	go build ./...
 	go vet ./...
 	golangci-lint run
-	for module in bench browser chaos; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
+	for module in bench browser chaos drivers; do (cd $$module && go vet ./... && golangci-lint run) || exit; done
 
 bench:
 	cd bench && go run . $(BENCH)
@@ -22,24 +22,22 @@ bench:
 browser:
 	cd browser && $(if $(ALL_SERVERS),ACKTABLE_TEST_ALL=1) go test -count=1 -parallel=4
 
+drivers:
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) -only postgres go test -C drivers -count=1
+
 chaos:
 	cd chaos && go test . && go run . $(CHAOS) && go run . -upgrade $(UPGRADE)
 
 # The core of the engine's suite under each way that hosts set up their database and GORM.
 HOSTS = legacy strict manual careful grants replica split
-CORE = RandomOutcomes|MessageExists|TxCommits|RepeatsAre|Unique|OrderHoldsAcross|DeadLetterHolds|OrderCanBegin|CancelBefore|CancelInA|RetryNow|Rename|Retiring|BackfillGives|LatestMissed|Search|ErrorGroups|Retention|ExpiredMessagesUse|Text|InOneCommit|KeysCompare|KeysArePerQueue
+CORE = RandomOutcomes|MessageExists|TxCommits|RepeatsAre|Unique|OrderHoldsAcross|DeadLetterHolds|OrderCanBegin|CancelBefore|CancelInA|RetryNow|Rename|Retiring|BackfillGives|LatestMissed|Search|ErrorGroups|Retention|ExpiredMessagesUse|Text|InOneCommit|KeysCompare|KeysArePerQueue|CancelTx|ConcurrentReplacements|EditWhile|WaitingRepeats|AConfirm|StatsCount|EraseLeaves
 hosts:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) sh -c \
 		'for host in $(HOSTS); do echo $$host; ACKTABLE_TEST_HOST=$$host go test -count=1 -parallel=8 -run "$(CORE)" ./engine || exit; done'
 
-# The same on the oldest and newest servers that are supported. It installs them with micromamba.
-VERSIONS = mysql:mysql-server=8.0.33 mysql:mysql-server=9.6 postgres:postgresql=13 postgres:postgresql=18
+# The same on the oldest and newest servers, behind proxies and on other drivers: make versions ONLY='mattn postgres-13'.
 versions:
-	for version in $(VERSIONS); do \
-		kind=$${version%:*} dir=$${XDG_CACHE_HOME:-$$HOME/.cache}/acktable/$$(echo $${version#*:} | tr = -); echo $$version; \
-		[ -d $$dir ] || micromamba create -y -q -p $$dir -c conda-forge $${version#*:} || exit; \
-		PATH=$$dir/bin:$$PATH go run ./internal/servers/run -all -only $$kind \
-			go test -count=1 -parallel=8 -run "($(CORE)|Migrat|Doctor|Dump|Hops|LooseScan|Splitter|OpenPublisher)/$$kind" ./engine ./tables/sqldb || exit; done
+	CORE='$(CORE)' .ci/versions $(ONLY)
 
 # The tests that `make test` runs at a tenth of their size: 200,000 rows, and an outage of a minute.
 LONG = ThreeNodesPurge|DueRowsPass|WorkResumes

@@ -30,6 +30,9 @@ type profile struct {
 	grants                           bool // it connects with only the documented grants
 	replica                          bool // it reads from a replica, which has stopped
 	split                            bool // a proxy sends such a replica whatever it can
+	pooled                           bool // it reaches PostgreSQL through PgBouncer
+
+	driver func(testdb.DB) gorm.Dialector // nil for the usual ones
 }
 
 var profiles = map[string]profile{
@@ -55,6 +58,7 @@ var profiles = map[string]profile{
 	"grants":  {grants: true},
 	"replica": {replica: true},
 	"split":   {split: true},
+	"pooled":  {pooled: true},
 }
 
 // hostPool opens a pool for an engine.
@@ -80,7 +84,13 @@ func (r *rig) openAs(p profile, gormLog *logBuffer) *gorm.DB {
 		r.Cleanup(func() { require.Empty(r, splitter.Moved()) })
 		db = splitter.DB
 	}
+	if p.pooled && r.Kind == servers.Postgres {
+		_, db = behindPgBouncer(r.T, db)
+	}
 	dialect := func(db testdb.DB) gorm.Dialector {
+		if p.driver != nil {
+			return p.driver(db)
+		}
 		dialector, err := connect.Dialector(db.URL)
 		require.NoError(r, err)
 		return dialector

@@ -53,8 +53,8 @@ var sqlite = dialect{
 			THEN 'an in-memory SQLite database cannot be shared between connections; use a file'
 		WHEN encoding <> 'UTF-8' THEN 'the encoding is ' || encoding || '; use a UTF-8 database'
 		WHEN timeout = 0 THEN 'busy_timeout is 0, so writers would fail instead of taking turns; set it in the DSN'
-		WHEN journal_mode <> 'wal' THEN 'journal_mode is ' || journal_mode || '; run Migrate,
-		or PRAGMA journal_mode = WAL'
+		WHEN journal_mode <> 'wal'
+			THEN 'journal_mode is ' || journal_mode || '; run Migrate, or PRAGMA journal_mode = WAL'
 		ELSE '' END FROM pragma_journal_mode, pragma_busy_timeout, pragma_encoding`,
 	advice: []setting{{
 		name: "synchronous",
