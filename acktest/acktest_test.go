@@ -156,9 +156,9 @@ func TestUniqueKeysArePurgedOnceTheyNoLongerHold(t *testing.T) {
 		s.publish("A1", engine.WithUnique("done", 0))
 		s.publish("A2", engine.WithUnique("in its window", 2*day))
 		s.publish("A3", engine.WithUnique("pending", 0), engine.WithDelay(9*day))
-		for _, left := range [][2]int64{{1, 3}, {1, 1}, {0, 1}} {
+		for _, want := range [][2]int64{{1, 3}, {1, 1}, {0, 1}} {
 			s.Run()
-			require.Equal(s, left, [2]int64{s.count("ack_unique"), s.count("ack_repeat")})
+			require.Equal(s, want, [2]int64{s.count("ack_unique"), s.count("ack_repeat")})
 			s.Advance(day + time.Hour)
 		}
 		s.publish("A2", engine.WithUnique("in its window", 0))

@@ -127,7 +127,7 @@ func TestEraseLeavesNothingReadableAndAResendIsStillADuplicate(t *testing.T) {
 		r.publish(OrderPaid{"dead", -1}, own)
 		r.publish(OrderPaid{OrderNo: "behind"}, own, engine.WithUnique(person+":edit", 0))
 		n.runAllDue()
-		require.True(r, r.isFirst("callbacks", person+":paid"))
+		require.True(r, r.isFirst(person+":paid"))
 		r.exec("UPDATE ack_idempotency SET digest = NULL") // as schema version 1 stored them
 
 		require.Equal(r, 3, must(r.pub.Erase(r.Context(), person)))
@@ -136,7 +136,7 @@ func TestEraseLeavesNothingReadableAndAResendIsStillADuplicate(t *testing.T) {
 			require.NoError(r, r.sql.Table(table).Find(&rows).Error)
 			require.NotRegexp(r, "13800138000|secret", fmt.Sprintf("%s", rows), table)
 		}
-		require.False(r, r.isFirst("callbacks", person+":paid"))
+		require.False(r, r.isFirst(person+":paid"))
 		var repeat bool
 		r.publish(OrderPaid{}, engine.WithUnique("secret-window", time.Hour), engine.ReportRepeat(&repeat))
 		require.True(r, repeat)

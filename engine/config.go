@@ -11,7 +11,7 @@ import (
 // Forever is the Retention that keeps history for good.
 const Forever time.Duration = -1
 
-// Unlimited, as a Queue's Concurrency or the Count of its Rate, removes the limit that is stored.
+// Unlimited removes the stored limit, as a Queue's Concurrency or the Count of its Rate.
 const Unlimited = -1
 
 // Nowhere, as a Queue's DeadLetterTo, removes the one that is stored.

@@ -169,8 +169,8 @@ func (r *rig) checkDumpedSettings() {
 
 func (r *rig) checkDumpedKeys() {
 	require.Equal(r, "in-window", r.publish(engine.Raw("job", "repeat"), engine.WithUnique("in window", 0)))
-	require.False(r, r.isFirst("callbacks", "回调一"))
-	require.True(r, r.isFirst("callbacks", "回调二"))
+	require.False(r, r.isFirst("回调一"))
+	require.True(r, r.isFirst("回调二"))
 }
 
 // runDump leaves the order, the lane's number and the rename out of its config, since the dump has them.
@@ -273,9 +273,9 @@ func (r *rig) age(d time.Duration) {
 	}
 }
 
-func (r *rig) isFirst(scope, key string) (first bool) {
+func (r *rig) isFirst(key string) (first bool) {
 	require.NoError(r, r.sql.Transaction(func(tx *gorm.DB) (err error) {
-		first, err = r.pub.Once(r.Context(), tx, scope, key)
+		first, err = r.pub.Once(r.Context(), tx, "callbacks", key)
 		return err
 	}))
 	return first

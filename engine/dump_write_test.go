@@ -121,7 +121,7 @@ func (r *rig) fillBacklog() {
 	ctx := r.Context()
 	require.NoError(r, r.pub.RenameQueue(ctx, "points", "rewards"))
 	require.NoError(r, r.pub.PauseQueue(ctx, "mail"))
-	require.True(r, r.isFirst("callbacks", "回调一"))
+	require.True(r, r.isFirst("回调一"))
 
 	r.publish(engine.Raw("job", dumpDetailed.Body), engine.WithUID(dumpDetailed.UID), engine.WithKey(dumpDetailed.Key),
 		engine.WithRemark(dumpDetailed.Remark), engine.WithHeaders(dumpDetailed.Headers),

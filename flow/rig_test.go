@@ -104,9 +104,9 @@ func (r *rig) begin(w *workflow, id string) {
 	require.NoError(r, w.Start(r.ctx, id, id))
 }
 
-func (r *rig) exec(statement string, args ...any) {
+func (r *rig) exec(statement string) {
 	r.Helper()
-	require.NoError(r, r.sql.Exec(statement, args...).Error)
+	require.NoError(r, r.sql.Exec(statement).Error)
 }
 
 func (r *rig) count(from string, args ...any) (n int) {

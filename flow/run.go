@@ -245,7 +245,7 @@ func (r *run) reach(name string, kind tables.StepKind) *tables.Step {
 	case s == nil:
 		s = &tables.Step{RunID: r.row.ID, Name: name, Position: len(r.steps), Kind: kind}
 		r.steps[name] = s
-	case s.Kind != kind && !(acts(s.Kind) && acts(kind)):
+	case s.Kind != kind && (!acts(s.Kind) || !acts(kind)):
 		r.halt = fmt.Errorf("%q is stored as a %s, and is now a %s; give it another name", name, s.Kind, kind)
 	}
 	if r.used[name] = true; r.halt != nil {

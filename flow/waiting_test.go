@@ -109,7 +109,7 @@ func TestSignalOrTimeoutWinsByWhenItWasSentAndForGood(t *testing.T) {
 }
 
 // family starts a process that runs the workflow "child" and, as "w", a parent with a child for each word of its input.
-func (r *rig) family(cfg engine.Config, child function, resumes *log) (*workflow, *engine.Engine) {
+func (r *rig) family(cfg engine.Config, child function, resumes *log) *workflow {
 	eng := r.engine(cfg)
 	c := flow.New(eng, "child", child)
 	w := flow.New(eng, "w", func(ctx context.Context, input string) (string, error) {
@@ -119,7 +119,7 @@ func (r *rig) family(cfg engine.Config, child function, resumes *log) (*workflow
 		return strings.Join(results, " "), err
 	})
 	r.start(eng, w, c)
-	return w, eng
+	return w
 }
 
 func upper(_ context.Context, word string) (string, error) { return strings.ToUpper(word), nil }
@@ -133,7 +133,7 @@ func TestManyChildrenWakeTheirParentOnce(t *testing.T) {
 		for i := range map[bool]int{false: 1100, true: 10_000}[*long] {
 			words = append(words, fmt.Sprintf("a%060d", i)) // too much for the parent's step to keep
 		}
-		w, _ := r.family(engine.Config{}, upper, &resumes)
+		w := r.family(engine.Config{}, upper, &resumes)
 		r.family(engine.Config{}, upper, &resumes)
 		require.NoError(r, w.Start(r.ctx, "A1", strings.Join(words, " ")))
 		require.Equal(r, strings.ToUpper(strings.Join(words, " ")), must(w.Result(r.ctx, "A1")))
@@ -143,7 +143,7 @@ func TestManyChildrenWakeTheirParentOnce(t *testing.T) {
 
 func TestMoreParentsThanWorkers(t *testing.T) {
 	each(t, func(r *rig) {
-		w, _ := r.family(engine.Config{Workers: 2}, upper, &log{})
+		w := r.family(engine.Config{Workers: 2}, upper, &log{})
 		for i := range 20 {
 			r.begin(w, fmt.Sprint("a ", i))
 		}
@@ -201,7 +201,7 @@ func TestParentIsToldHoweverItsChildEnds(t *testing.T) {
 func TestCancelReachesChildrenAndThenUndoes(t *testing.T) {
 	each(t, func(r *rig) {
 		var ran log
-		w, _ := r.family(engine.Config{}, func(ctx context.Context, word string) (string, error) {
+		w := r.family(engine.Config{}, func(ctx context.Context, word string) (string, error) {
 			ran.undo(ctx, "undo child")
 			if word == "retries" {
 				return flow.Step(ctx, "try", func(context.Context) (string, error) {

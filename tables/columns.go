@@ -83,18 +83,18 @@ type selection struct {
 
 // selecting gives the body as its size and, if that is at most the value of a ?, its text.
 func selecting(t sqldb.Table, some []column) selection {
-	list := t.ID
+	list := []string{t.ID}
 	for _, c := range some {
 		switch _, isText := c.field(&Message{}).(*string); {
 		case c.name == "msg":
-			list += ", octet_length(msg), CASE WHEN octet_length(msg) <= ? THEN {msg} ELSE '' END"
+			list = append(list, "octet_length(msg), CASE WHEN octet_length(msg) <= ? THEN {msg} ELSE '' END")
 		case isText:
-			list += ", {" + c.name + "}"
+			list = append(list, "{"+c.name+"}")
 		default:
-			list += ", " + c.name
+			list = append(list, c.name)
 		}
 	}
-	return selection{list, func(m *Message) []any {
+	return selection{strings.Join(list, ", "), func(m *Message) []any {
 		fields := []any{&m.ID}
 		for _, c := range some {
 			if c.name == "msg" {

@@ -41,22 +41,24 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
 		defer conn.Close()
-		poll := func() (plan string) {
+		const entriesRead = `SELECT variable_value FROM performance_schema.session_status
+			WHERE variable_name = 'Handler_read_next'`
+		poll := func() int {
+			var before, after int
 			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {
+				require.NoError(t, x.SQL(entriesRead).Scan(&before))
 				start := time.Now()
-				defer func() { x.AnalyzeIfSlow(time.Since(start)) }()
-				return x.HeadsQuery([]string{"a", "b"}).Each(func(*sql.Rows) error { return nil })
+				err := x.HeadsQuery([]string{"a", "b"}).Add(" {on primary}").Each(func(*sql.Rows) error { return nil })
+				x.AnalyzeIfSlow(time.Since(start))
+				return cmp.Or(err, x.SQL(entriesRead).Scan(&after))
 			}))
-			st := x.SQL("EXPLAIN FORMAT=JSON ")
-			st.Raw(x.HeadsQuery([]string{"a", "b"}).String())
-			require.NoError(t, st.Scan(&plan))
-			return plan
+			return after - before
 		}
 		poll()
 		require.NoError(t, x.SQL(`INSERT INTO ack_message (uid, table_name, msg)
 			WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 350) SELECT 'u', 'a', ''
 			FROM n, n AS m`).Exec())
-		for deadline := time.Now().Add(time.Minute); !strings.Contains(poll(), "using_index_for_group_by"); {
+		for deadline := time.Now().Add(time.Minute); poll() > 1000; {
 			require.True(t, time.Now().Before(deadline))
 		}
 	}, servers.MySQL)
