@@ -97,8 +97,8 @@ func handOver(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) e
 	if err := sequenceAll(ctx, db, &w); err != nil {
 		return err
 	}
-	// In an ordered queue that leaves the holders of keys, which have their places, and delayed messages, which get theirs
-	// when they fall due.
+	// In an ordered queue that leaves the holders of keys, which have their places, and delayed messages, which get
+	// theirs when they fall due.
 	return w.run(ctx, db, func(x sqldb.Session, s step) error {
 		r := move.NewRouter(x, maxBody)
 		if _, err := tables.LockQueues(x, []string{w.Queue}, sqldb.WaitLock); err != nil {
