@@ -89,7 +89,7 @@ func newAdvance(x sqldb.Session, node int64, held sqldb.IDs) (a advance, err err
 	return a, err
 }
 
-// run replaces the departures to look at again, and whether that is because another transaction has the queue.
+// run returns the departures to look at again, and whether that is because another transaction has the queue.
 func (a *advance) run(queue string, all []departure) (again []departure, busy bool, err error) {
 	q := a.queues.Get(queue)
 	if q.Order == "" {
@@ -113,7 +113,7 @@ func (a *advance) run(queue string, all []departure) (again []departure, busy bo
 }
 
 // dropPlaces is the short way for a waiter, and for the usual key, which has no waiters.
-// It replaces the keys that need a closer look.
+// It returns the keys that need a closer look.
 func (a *advance) dropPlaces(q tables.Queue, departures []departure) (keys []string, err error) {
 	const fewest = 16 // that are worth two more statements
 	var waiters, holders []int64
@@ -159,7 +159,7 @@ func (a *advance) dropPlaces(q tables.Queue, departures []departure) (keys []str
 	return waited, err
 }
 
-// moveOn gives each key whose holder has finished to its first waiter. It replaces those that it could not.
+// moveOn gives each key whose holder has finished to its first waiter. It returns those that it could not.
 func (a *advance) moveOn(q tables.Queue, keys []string) (again []string, err error) {
 	parked := map[int64]string{}
 	for round := 0; len(keys) > 0 && round < advanceRounds; round++ {
@@ -187,7 +187,7 @@ func (a *advance) moveOn(q tables.Queue, keys []string) (again []string, err err
 	return slices.Concat(again, keys, each.Map(missed, func(id int64) string { return parked[id] })), err
 }
 
-// promote replaces finished holders with their first waiters, and replaces the keys that have one.
+// promote replaces finished holders with their first waiters, and returns the keys that have one.
 func (a *advance) promote(q tables.Queue, finished []tables.Holder) ([]string, error) {
 	if len(finished) == 0 {
 		return nil, nil
