@@ -17,6 +17,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 var ledgerInOrder = engine.Config{Lease: shortLease, Queues: map[string]engine.Queue{"ledger": {Order: engine.ByKey}}}
@@ -122,6 +123,49 @@ func TestOrderIsRebuilt(t *testing.T) {
 	}
 }
 
+func TestRunningMessageGetsItsKeyBack(t *testing.T) {
+	each(t, func(r *rig) {
+		g, in := r.gate(), &inbox{}
+		h := on("ledger", in.then(r.orderCheck().then(g.wait)))
+		for i := range 3 {
+			r.publish(engine.Raw("orderPaid", fmt.Sprint(i)), engine.WithKey("A1"))
+		}
+		n := r.start(ledgerInOrder, h)
+		r.awaitDeliveries(in, 1)
+		r.awaitCount(2, "ack_turn")
+		r.exec("DELETE FROM ack_key")
+		n.awaitAlert(engine.AlertRepaired)
+		require.Equal(r, 1, r.count("ack_key WHERE uid = ?", in.uids()[0]))
+		g.open()
+		r.awaitDone(3)
+	})
+}
+
+func TestRunningNodeBindsItsQueuesAgain(t *testing.T) {
+	each(t, func(r *rig) {
+		n := r.start(engine.Config{Lease: shortLease}, on("points", succeed), on("sms", succeed), on("old", succeed))
+		must(n.RetireQueue(r.Context(), engine.Retirement{Queue: "old"}))
+		r.exec("DELETE FROM ack_binding WHERE queue = 'points'")
+		r.publishMany(orders(5))
+		require.Contains(r, n.awaitAlert(engine.AlertRepaired).Text, `of that time to the queues ["points"]`)
+		r.publishMany(orders(5))
+		must(n.Backfill(r.Context(), engine.Backfill{Queue: "points"}))
+		r.awaitCount(0, "ack_message")
+		require.Equal(r, []int{20, 10}, []int{r.count("ack_history"), r.count("ack_history WHERE queue = 'points'")})
+	})
+}
+
+func TestRunningNodeRestoresTheLanes(t *testing.T) {
+	each(t, func(r *rig) {
+		cfg := engine.Config{Lease: shortLease, Lanes: []engine.Lane{{Name: "billing", Ack: 300}}}
+		n := r.start(cfg, on("points", succeed))
+		r.exec("DELETE FROM ack_lane")
+		require.Contains(r, n.awaitAlert(engine.AlertRepaired).Text, "lane table")
+		require.Equal(r, 3, r.count("ack_lane WHERE ack IN (0, 2, 300)"))
+		require.NoError(r, n.PauseLane(r.Context(), "general"))
+	})
+}
+
 func TestRunningNodeRestoresItsQueues(t *testing.T) {
 	each(t, func(r *rig) {
 		r.node(engine.Config{}, on("old", succeed)).runAllDue()
@@ -154,6 +198,36 @@ func TestWhatAClockThatWasAheadStoredIsPutRight(t *testing.T) {
 		require.Equal(r, []string{"done", "done"}, []string{r.finished(plain).Outcome, r.finished(held).Outcome})
 		require.WithinDuration(r, time.Now().Add(time.Hour),
 			time.UnixMicro(r.awaitRow("ack_message WHERE uid = ?", delayed).DueAt), patience)
+	})
+}
+
+func TestWaitsThatBeganUnderAClockThatWasAheadKeepTheirLength(t *testing.T) {
+	each(t, func(r *rig) {
+		publish := func(body, key string) string {
+			return r.publish(engine.Raw("orderPaid", body), engine.WithKey(key))
+		}
+		retry, snooze := publish("retry", "A"), publish("snooze", "B")
+		holder, waiter := publish("retry", "C"), publish("waiter", "C")
+		h := on("ledger", func(_ context.Context, m *handlers.Message) error {
+			return map[string]error{
+				"retry": handlers.RetryAfter(time.Hour, errBoom), "snooze": handlers.Snooze(time.Hour),
+			}[string(m.Body)]
+		})
+		db := r.Open(r.T)
+		must(sqldb.UseTestClock(db)).Advance(24 * time.Hour)
+		ahead := r.nodeOn(db, ledgerInOrder, h)
+		ahead.runAllDue()
+		must(ahead.Cancel(r.Context(), engine.Filter{UID: holder}))
+		must(ahead.Publish(r.Context(), engine.Raw("other", ""), engine.WithUnique("A", time.Hour)))
+		r.exec("DELETE FROM ack_message WHERE table_name = 'other'")
+
+		r.start(ledgerInOrder, h).awaitAlert(engine.AlertRepaired)
+		require.Equal(r, "done", r.finished(waiter).Outcome)
+		inAnHour := time.Now().Add(time.Hour)
+		between := []any{inAnHour.Add(-patience).UnixMicro(), inAnHour.UnixMicro()}
+		require.Equal(r, 2, r.count("ack_message WHERE due_at BETWEEN ? AND ? AND uid IN (?, ?)",
+			append(between, retry, snooze)...))
+		require.Equal(r, 1, r.count("ack_unique WHERE window_ends_at BETWEEN ? AND ?", between...))
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // audit returns the job that repairs what accidents have left, and says what it found.
 func (e *Engine) audit(r *run) func(context.Context) {
 	const runFor = 10 * time.Millisecond // and then it goes on from there the next time
-	audit := admin.Audit{Known: r.stored}
+	audit := r.audit
 	return func(ctx context.Context) {
 		limited, cancel := context.WithTimeout(ctx, sqldb.Timeout)
 		defer cancel()
@@ -34,7 +34,7 @@ func (e *Engine) audit(r *run) func(context.Context) {
 			}
 			if damage.ClockBack > 0 {
 				r.alerts.raise(Alert{Kind: AlertRepaired, Text: fmt.Sprintf("the database's clock was set back by %v; "+
-					"retries and snoozes from before wait that much longer, unless `acktable retry` ends their wait",
+					"the waits and windows that began under it start again",
 					damage.ClockBack.Round(time.Second))}, "clock")
 			}
 			if end {

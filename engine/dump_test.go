@@ -262,8 +262,9 @@ func (n *node) runAllDue() {
 // age makes every message, key and schedule older.
 func (r *rig) age(d time.Duration) {
 	for table, columns := range map[string]string{
-		"ack_message": "created_at due_at expires_at not_before", "ack_history": "created_at expires_at finished_at",
-		"ack_repeat": "sweep_at", "ack_idempotency": "created_at", "ack_unique": "window_ends_at sweep_at",
+		"ack_message": "created_at due_at expires_at not_before due_set_at",
+		"ack_history": "created_at expires_at finished_at",
+		"ack_repeat":  "sweep_at", "ack_idempotency": "created_at", "ack_unique": "opened_at window_ends_at sweep_at",
 		"ack_binding": "created_at", "ack_schedule": "last_at next_at", "ack_queue": "rate_next_at",
 	} {
 		for column := range strings.FieldsSeq(columns) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/internal/fault"
-	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -23,7 +23,7 @@ const stopOverrun = 2 * time.Second
 type run struct {
 	node      *dispatcher.Dispatcher // nil if this process consumes nothing
 	pollers   []dispatcher.Poller
-	stored    tables.Queues // as of the start
+	audit     admin.Audit // with what was stored at the start
 	alerts    *alerter
 	scheduler gocron.Scheduler
 }
@@ -75,7 +75,7 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if err := e.warnOfRisks(ctx, consumes && transactional); err != nil {
 		return nil, err
 	}
-	stored, err := e.declare(ctx, queues) // whose steps have time limits of their own
+	audit, err := e.declare(ctx, queues) // whose steps have time limits of their own
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,8 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 		return nil, err
 	}
 
-	r := &run{pollers: e.cfg.pollers(queues, lanes), stored: stored}
+	audit.Lanes = lanes.bases
+	r := &run{pollers: e.cfg.pollers(queues, lanes), audit: audit}
 	r.alerts = newAlerter(e.store, e.cfg.Logger, e.cfg.OnAlert)
 	if consumes {
 		host, _ := os.Hostname()

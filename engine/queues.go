@@ -38,13 +38,13 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 	return queues
 }
 
-// declare stores the queues, and gives each its current name.
-func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables.Queues, error) {
+// declare stores the queues, and gives each its current name. It returns an audit that knows them.
+func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.Audit, error) {
 	var declarations []admin.Declaration
 	for _, q := range queues {
 		settings := e.cfg.queue(q.Name)
 		if e.registry[settings.RenamedFrom] != nil {
-			return nil, fault.Invalid.Errorf("queue %q is renamed from %q, but both have handlers",
+			return admin.Audit{}, fault.Invalid.Errorf("queue %q is renamed from %q, but both have handlers",
 				q.Name, settings.RenamedFrom)
 		}
 		declarations = append(declarations, admin.Declaration{
@@ -57,14 +57,14 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 	}
 	c, err := admin.Declare(ctx, e.store, declarations)
 	if err != nil {
-		return nil, err
+		return admin.Audit{}, err
 	}
 	log, declaredAs := e.cfg.Logger, map[string]string{}
 	for i, d := range declarations {
 		name := c.Queues.Current(d.Name)
 		if other := declaredAs[name]; other != "" {
-			return nil, fault.Conflict.Errorf("%q and %q are one queue since a rename, but both have handlers",
-				other, d.Name)
+			return admin.Audit{}, fault.Conflict.Errorf(
+				"%q and %q are one queue since a rename, but both have handlers", other, d.Name)
 		}
 		declaredAs[name] = d.Name
 		if queues[i].Name = name; name != d.Name {
@@ -91,5 +91,5 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (tables
 			log.Warn("the config has settings for a queue that does not exist", "queue", name)
 		}
 	}
-	return c.Queues, nil
+	return admin.Audit{Known: c.Queues, Declared: declarations}, nil
 }

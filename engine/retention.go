@@ -43,10 +43,10 @@ func (e *Engine) purges(r *run) (jobs []job) {
 	}
 	for _, name := range e.registry.Names() {
 		if keep := e.cfg.queue(name).Retention; keep != Forever && r.node != nil {
-			byRetention[keep] = append(byRetention[keep], r.stored.Names(name)...)
+			byRetention[keep] = append(byRetention[keep], r.audit.Known.Names(name)...)
 			if slices.ContainsFunc(slices.Collect(maps.Values(e.registry[name])), work.IsWorkflow) {
 				add("runs", keep, func(ctx context.Context) (bool, error) {
-					return admin.PurgeRuns(ctx, e.store, r.stored.Names(name), keep)
+					return admin.PurgeRuns(ctx, e.store, r.audit.Known.Names(name), keep)
 				})
 			}
 		}

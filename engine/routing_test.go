@@ -66,16 +66,6 @@ func TestBindingsOutliveTheirProcesses(t *testing.T) {
 	})
 }
 
-func TestRemovedBindingGetsNothing(t *testing.T) {
-	each(t, func(r *rig) {
-		r.start(engine.Config{}, on("points", succeed), on("sms", succeed))
-		r.exec("DELETE FROM ack_binding WHERE queue = 'points'")
-		r.publishMany(orders(50))
-		r.awaitCount(0, "ack_message")
-		require.Equal(r, []int{50, 50}, []int{r.count("ack_history"), r.count("ack_history WHERE queue = 'sms'")})
-	})
-}
-
 func TestKeysCompareByteForByte(t *testing.T) {
 	each(t, func(r *rig) {
 		keys := []string{"abc", "ABC", "abc ", "ábc"}

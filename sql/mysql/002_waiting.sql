@@ -8,6 +8,10 @@
 ALTER TABLE ack_message ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_message ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
+-- When the engine last set a due time or opened a window, which shows those that a wrong clock has set.
+ALTER TABLE ack_message ADD COLUMN due_set_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_unique ADD COLUMN opened_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+
 -- The key that a message shares with its repeats.
 ALTER TABLE ack_message ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_history ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;

@@ -9,6 +9,10 @@
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS waits_for varchar(16) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS not_before bigint NOT NULL DEFAULT 0;
 
+-- When the engine last set a due time or opened a window, which shows those that a wrong clock has set.
+ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS due_set_at bigint NOT NULL DEFAULT 0;
+ALTER TABLE ack_unique ADD COLUMN IF NOT EXISTS opened_at bigint NOT NULL DEFAULT 0;
+
 -- The key that a message shares with its repeats.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';

@@ -7,6 +7,10 @@
 ALTER TABLE ack_message ADD COLUMN waits_for TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_message ADD COLUMN not_before INTEGER NOT NULL DEFAULT 0;
 
+-- When the engine last set a due time or opened a window, which shows those that a wrong clock has set.
+ALTER TABLE ack_message ADD COLUMN due_set_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_unique ADD COLUMN opened_at INTEGER NOT NULL DEFAULT 0;
+
 -- The key that a message shares with its repeats.
 ALTER TABLE ack_message ADD COLUMN unique_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN unique_key TEXT NOT NULL DEFAULT '';

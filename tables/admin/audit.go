@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -22,7 +23,9 @@ const (
 // Audit looks for what only an accident leaves, such as a DELETE by hand, a restored dump or a wrong clock.
 // It goes over the large tables a page at a time.
 type Audit struct {
-	Known tables.Queues // as they were last seen
+	Known    tables.Queues // as they were last seen
+	Declared []Declaration // by this process
+	Lanes    tables.Lanes  // as of its start
 
 	clock      sqldb.Time
 	below      int64  // the messages' id that it has got down to, or 0
@@ -34,9 +37,11 @@ type Damage struct {
 	ClockBack time.Duration // since the step before
 
 	lostQueues []tables.Queue
+	unbound    []Declaration // with the routing keys whose bindings have gone
+	lostLanes  tables.Lanes
 	lostNodes  sqldb.IDs           // that still have claims
 	lateNodes  sqldb.IDs           // whose leases end too far ahead
-	early      sqldb.IDs           // messages that were published in the future
+	early      sqldb.IDs           // messages that were published, or began to wait, in the future
 	unplaced   map[string][]string // by queue, the keys of messages that have no place in their keys' order
 	stalled    map[string][]string // and those whose holders have gone
 }
@@ -49,8 +54,9 @@ func (a *Audit) Step(ctx context.Context, db *sqldb.DB) (d Damage, end bool, err
 		if err != nil {
 			return err
 		}
-		for _, look := range []func(sqldb.Session, tables.Catalogue,
-			*Damage) error{a.queues, a.nodes, a.messages, a.keys} {
+		for _, look := range []func(sqldb.Session, tables.Catalogue, *Damage) error{
+			a.queues, a.bindings, a.lanes, a.nodes, a.messages, a.keys,
+		} {
 			if err := look(x, c, &d); err != nil {
 				return err
 			}
@@ -73,6 +79,34 @@ func (a *Audit) queues(_ sqldb.Session, c tables.Catalogue, d *Damage) error {
 		a.Known = c.Queues
 	}
 	return nil
+}
+
+// bindings finds those of the process's handlers that are neither stored nor retired.
+func (a *Audit) bindings(x sqldb.Session, c tables.Catalogue, d *Damage) error {
+	if len(missingBindings(c, a.Declared)) == 0 {
+		return nil
+	}
+	rows, err := sqldb.Collect(x.SQL("SELECT {table_name}, {queue} FROM ack_binding"),
+		func(b *tables.Stream) []any { return []any{&b.TableName, &b.Queue} })
+	c.Bindings = tables.Bindings{}
+	for _, b := range rows {
+		c.Bindings.Add(b.TableName, b.Queue)
+	}
+	for _, b := range missingBindings(c, a.Declared) {
+		d.unbound = append(d.unbound, Declaration{Name: b.Queue, TableNames: []string{b.TableName}})
+	}
+	return err
+}
+
+// lanes goes by the two that always exist, since a special one may have been forgotten on purpose.
+func (a *Audit) lanes(x sqldb.Session, _ tables.Catalogue, d *Damage) error {
+	always := tables.Lanes{tables.GeneralLane: 0, tables.RetryLane: tables.RetryOffset}
+	stored, err := x.SQL("SELECT ack FROM ack_lane WHERE ack < ?", tables.LaneWidth).IDs()
+	if len(stored) < len(always) {
+		d.lostLanes = always
+		maps.Copy(d.lostLanes, a.Lanes)
+	}
+	return err
 }
 
 func (a *Audit) nodes(x sqldb.Session, _ tables.Catalogue, d *Damage) error {
@@ -108,8 +142,8 @@ func (a *Audit) messages(x sqldb.Session, c tables.Catalogue, d *Damage) error {
 		tables.Message
 		early, waits bool
 	}
-	rows, err := sqldb.Collect(x.SQL(`SELECT id, {queue}, {biz_key}, due_at, created_at > {now} + ?,
-			due_at >= ? OR attempts > 0 OR waits_for <> ''
+	rows, err := sqldb.Collect(x.SQL(`SELECT id, {queue}, {biz_key}, due_at,
+			{greatest}(created_at, due_set_at) > {now} + ?, due_at >= ? OR attempts > 0 OR waits_for <> ''
 		FROM ack_message {by id} WHERE id < ? ORDER BY id DESC LIMIT ?`,
 		clockSlack.Microseconds(), tables.NeverFrom, cmp.Or(a.below, math.MaxInt64), auditPage),
 		func(r *row) []any { return []any{&r.ID, &r.Queue, &r.Key, &r.DueAt, &r.early, &r.waits} })

@@ -163,16 +163,7 @@ func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
 // bind stores the bindings that are missing. One that is retired stays so, and is marked as deployed again.
 func bind(x sqldb.Session, all []Declaration) (tables.Catalogue, error) {
 	c, err := tables.ReadCatalogue(x, nil)
-	unbound := func() (missing []tables.Stream) {
-		for _, d := range all {
-			for _, tableName := range d.TableNames {
-				if queue := c.Queues.Current(d.Name); !c.Bindings.Has(tableName, queue) {
-					missing = append(missing, tables.Stream{TableName: tableName, Queue: queue})
-				}
-			}
-		}
-		return missing
-	}
+	unbound := func() []tables.Stream { return missingBindings(c, all) }
 	if err != nil || len(unbound()) == 0 {
 		return c, err
 	}
@@ -187,4 +178,15 @@ func bind(x sqldb.Session, all []Declaration) (tables.Catalogue, error) {
 		}
 	}
 	return c, err
+}
+
+func missingBindings(c tables.Catalogue, all []Declaration) (missing []tables.Stream) {
+	for _, d := range all {
+		for _, tableName := range d.TableNames {
+			if queue := c.Queues.Current(d.Name); !c.Bindings.Has(tableName, queue) {
+				missing = append(missing, tables.Stream{TableName: tableName, Queue: queue})
+			}
+		}
+	}
+	return missing
 }

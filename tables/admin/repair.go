@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/internal/each"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -14,8 +15,17 @@ import (
 
 // Causes says, a line each, what accidents the damage shows.
 func (d Damage) Causes() (causes []string) {
-	for _, q := range d.lostQueues {
-		causes = append(causes, fmt.Sprintf("the row of queue %q was deleted from the queue table", q.Name))
+	if len(d.lostQueues) > 0 {
+		names := each.Map(d.lostQueues, func(q tables.Queue) string { return q.Name })
+		causes = append(causes, "rows of the queue table were deleted, for "+firstOf(names))
+	}
+	if len(d.unbound) > 0 {
+		names := each.Map(d.unbound, func(q Declaration) string { return q.Name })
+		causes = append(causes, "rows of the binding table were deleted, so only `acktable backfill` brings the "+
+			"messages of that time to "+firstOf(names))
+	}
+	if len(d.lostLanes) > 0 {
+		causes = append(causes, "rows of the lane table were deleted, and with them any pause of a lane")
 	}
 	if len(d.lostNodes) > 0 {
 		causes = append(causes, fmt.Sprintf("%d claims have lost their rows in the node table", len(d.lostNodes)))
@@ -28,6 +38,14 @@ func (d Damage) Causes() (causes []string) {
 			fmt.Sprintf("messages of ordered queue %q have lost their rows in the key or turn table", queue))
 	}
 	return causes
+}
+
+func firstOf(queues []string) string {
+	const most = 5
+	if queues = slices.Compact(slices.Sorted(slices.Values(queues))); len(queues) > most {
+		return fmt.Sprintf("the queues %q and %d more", queues[:most], len(queues)-most)
+	}
+	return fmt.Sprintf("the queues %q", queues)
 }
 
 // Repair mends what can be rebuilt. A node that may be alive gets the given lease to show it.
@@ -44,7 +62,9 @@ func (d Damage) Repair(ctx context.Context, db *sqldb.DB, lease time.Duration) e
 				return err
 			}
 		}
-		for _, repair := range []func(sqldb.Session) error{d.restoreQueues, d.turnTimesBack, d.restoreOrder} {
+		for _, repair := range []func(sqldb.Session) error{
+			d.restoreQueues, d.restoreBindings, d.restoreLanes, d.turnTimesBack, d.restoreOrder,
+		} {
 			if err := repair(x); err != nil {
 				return err
 			}
@@ -74,7 +94,19 @@ func (d Damage) restoreQueues(x sqldb.Session) error {
 	return nil
 }
 
-// turnTimesBack treats a message from the future as published now, with the delay and expiry that it had.
+func (d Damage) restoreBindings(x sqldb.Session) (err error) {
+	if len(d.unbound) > 0 {
+		_, err = bind(x, d.unbound)
+	}
+	return err
+}
+
+func (d Damage) restoreLanes(x sqldb.Session) error {
+	return insertNew(x, "ack_lane (ack, name)", slices.Sorted(maps.Keys(d.lostLanes)),
+		func(st *sqldb.Statement, name string) { st.Add("(?, ?)", d.lostLanes[name], name) })
+}
+
+// turnTimesBack lets a publish, a wait or a window from the future begin now, and last as long as it was to.
 func (d Damage) turnTimesBack(x sqldb.Session) error {
 	if len(d.early)+len(d.lateNodes) == 0 && d.ClockBack == 0 {
 		return nil
@@ -83,19 +115,24 @@ func (d Damage) turnTimesBack(x sqldb.Session) error {
 	if err != nil {
 		return err
 	}
+	const began = "COALESCE(NULLIF(due_set_at, 0), created_at)"
 	ahead := now.Add(clockSlack)
 	early, err := x.Lock(tables.MessageTable, d.early)
 	// Two statements, since MySQL does not promise in which order it assigns.
 	if err == nil {
 		err = x.Update(tables.MessageTable, early, `
-			due_at = CASE WHEN created_at > ? AND due_at < ? THEN due_at - created_at + ? ELSE due_at END,
+			due_at = CASE WHEN `+began+` > ? AND due_at < ? THEN due_at - `+began+` + ? ELSE due_at END,
 			expires_at = CASE WHEN created_at > ? AND expires_at > 0 THEN expires_at - created_at + ?
 			ELSE expires_at END`,
 			ahead, tables.NeverFrom, now, ahead, now)
 	}
 	if err == nil {
-		err = x.Update(tables.MessageTable, early, "created_at = CASE WHEN created_at > ? THEN ? ELSE created_at END",
-			ahead, now)
+		err = x.Update(tables.MessageTable, early,
+			"created_at = CASE WHEN created_at > ? THEN ? ELSE created_at END, due_set_at = ?", ahead, now, now)
+	}
+	if err == nil { // MySQL does assign from left to right in a statement on one table
+		err = x.SQL(`UPDATE ack_unique SET window_ends_at = window_ends_at - opened_at + ?, opened_at = ?
+			WHERE sweep_at > ? AND opened_at > ?`, now, now, ahead, ahead).Exec()
 	}
 	if err == nil {
 		err = x.SQL("UPDATE ack_node SET expires_at = {now} + lease WHERE lease > 0 AND expires_at > ? + lease", ahead).

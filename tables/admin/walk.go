@@ -167,7 +167,7 @@ func RetryNow(ctx context.Context, db *sqldb.DB, f tables.Filter) (total int, er
 			return m.StateAt(w.began) != tables.Retrying || !slices.ContainsFunc(queuesOf(s.catalogue, m), covered)
 		})
 		n = len(rows)
-		return x.Update(tables.MessageTable, tables.IDsOf(rows), "due_at = {now}")
+		return x.Update(tables.MessageTable, tables.IDsOf(rows), "due_at = {now}, due_set_at = {now}")
 	}, func() { total += n })
 	return total, err
 }

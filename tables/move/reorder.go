@@ -15,6 +15,14 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 	if len(tableNames) == 0 {
 		return nil
 	}
+	if err := placeRunning(x, c, q, func(*tables.Message) bool { return true }); err != nil {
+		return err
+	}
+	return placeAll(x, c, q, "table_name ?", sqldb.OneOf(tableNames))
+}
+
+// placeRunning gives some of a queue's running messages their keys, ahead of those that wait.
+func placeRunning(x sqldb.Session, c tables.Catalogue, q tables.Queue, which func(*tables.Message) bool) error {
 	claims, _, err := tables.ReadClaims(x, 0)
 	if err != nil {
 		return err
@@ -23,7 +31,9 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 	if err != nil {
 		return err
 	}
-	running = slices.DeleteFunc(running, func(m *tables.Message) bool { return !slices.Contains(c.Of(m), q.Name) })
+	running = slices.DeleteFunc(running, func(m *tables.Message) bool {
+		return !which(m) || !slices.Contains(c.Of(m), q.Name)
+	})
 	o, err := readOrder(x, q, running)
 	if err != nil {
 		return err
@@ -36,10 +46,7 @@ func BeginOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
 	if err := o.save(x); err != nil {
 		return err
 	}
-	if err := placeAll(x, c, q, "table_name ?", sqldb.OneOf(tableNames)); err != nil {
-		return err
-	}
-	// Their nodes do not know that they hold keys.
+	// Their nodes may not know that they hold keys.
 	return noteDepartures(x, q.Name, 0, each.Map(running, func(m *tables.Message) departure {
 		return departure{Key: m.Key, ID: m.ID, Unsure: true}
 	}))
@@ -54,6 +61,9 @@ func RestoreOrder(x sqldb.Session, c tables.Catalogue, q tables.Queue, keys []st
 		if err == nil {
 			_, _, err = release(x, ids, sqldb.SkipLock)
 		}
+		return err
+	}
+	if err := placeRunning(x, c, q, func(m *tables.Message) bool { return slices.Contains(keys, m.Key) }); err != nil {
 		return err
 	}
 	return placeAll(x, c, q, "biz_key ?", sqldb.OneOf(keys))

@@ -140,7 +140,8 @@ func checkClaim(x sqldb.Session, node int64) error {
 // whole batch that failed alike.
 func requeue(x sqldb.Session, g *group) error {
 	const steps = 1009
-	set := "queue = ?, ack = ?, attempts = ?, due_at = {now} + ? + ABS(id % 1009) * 613 % 1009 * ?, waits_for = ?"
+	set := "queue = ?, ack = ?, attempts = ?, due_at = {now} + ? + ABS(id % 1009) * 613 % 1009 * ?, " +
+		"due_set_at = {now}, waits_for = ?"
 	values := []any{g.queues(), g.Ack, g.Attempts, g.delays(), g.Jitter.Microseconds() / steps}
 	switch {
 	case g.WaitsFor != "":

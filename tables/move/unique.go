@@ -116,16 +116,16 @@ func takeWindow(x sqldb.Session, d *Draft) error {
 		return nil
 	}
 	return x.SQL("UPDATE ack_unique SET uid = ?, biz_key = ?, token = ?, window_ends_at = {now} + ?, "+
-		"sweep_at = {now} + ?"+which,
+		"sweep_at = {now} + ?, opened_at = {now}"+which,
 		d.UID, d.Key, token, window, window, d.TableName, d.UniqueKey).Exec()
 }
 
 // lockUnique adds a key's row or else locks it, and waits for a transaction that has it.
 func lockUnique(x sqldb.Session, d *Draft, token int64) error {
-	return x.SQL(`INSERT INTO ack_unique (table_name, unique_key, uid, biz_key, token, window_ends_at, sweep_at)
-		VALUES (?, ?, ?, ?, ?, {now} + ?, {now} + ?) {or lock unique}`,
-		d.TableName, d.UniqueKey, d.UID, d.Key, token, d.Window.Microseconds(), max(d.Window, sweepAfter).
-			Microseconds()).Exec()
+	return x.SQL(`INSERT INTO ack_unique
+		(table_name, unique_key, uid, biz_key, token, opened_at, window_ends_at, sweep_at)
+		VALUES (?, ?, ?, ?, ?, {now}, {now} + ?, {now} + ?) {or lock unique}`, d.TableName, d.UniqueKey, d.UID, d.Key,
+		token, d.Window.Microseconds(), max(d.Window, sweepAfter).Microseconds()).Exec()
 }
 
 // LockName makes the transactions that give the same name take turns. It is a unique key of no routing key.

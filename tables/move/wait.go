@@ -10,7 +10,7 @@ import (
 // park takes locked messages out of the poll's reach for a reason, until they are released or a time has come.
 // For them to keep a due time that is still ahead, first store it with keepDueTime.
 func park(x sqldb.Session, ids sqldb.IDs, reason tables.Reason, until sqldb.Time) error {
-	return updateAll(x, ids, "waits_for = ?, due_at = ?", reason, until)
+	return updateAll(x, ids, "waits_for = ?, due_at = ?, due_set_at = {now}", reason, until)
 }
 
 // parkNew is park for a message that is yet to be inserted.
@@ -34,8 +34,8 @@ func release(x sqldb.Session, ids sqldb.IDs, how sqldb.Locking) (woken []tables.
 		woken = withStream(woken, m.Stream())
 	}
 	// What is above Never is the due time, as schema version 1 kept it.
-	err = updateAll(x, tables.IDsOf(rows), "waits_for = '', due_at = {greatest}({now}, not_before, due_at - ?)",
-		tables.Never)
+	err = updateAll(x, tables.IDsOf(rows),
+		"waits_for = '', due_at = {greatest}({now}, not_before, due_at - ?), due_set_at = {now}", tables.Never)
 	return woken, missed, err
 }
 

@@ -161,7 +161,7 @@ func wakeReady(x sqldb.Session, messages map[tables.RunRef]*tables.Message) (wok
 		}
 	}
 	return woken, updateAll(x, sqldb.NewIDs(ids),
-		"waits_for = '', due_at = CASE WHEN due_at > {now} THEN {now} ELSE due_at END")
+		"waits_for = '', due_at = CASE WHEN due_at > {now} THEN {now} ELSE due_at END, due_set_at = {now}")
 }
 
 type wake struct {
