@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -63,7 +63,7 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 	if err != nil {
 		return findings, failure("doctor", err)
 	}
-	_, now, err := move.Schedules(ctx, e.store)
+	_, now, err := report.SchedulesNamed(ctx, e.store)
 	if slices.ContainsFunc(findings, func(f Finding) bool { return f.Verdict == VerdictFailed }) ||
 		slices.ContainsFunc(stats.Problems, func(p Alert) bool { return p.Kind == AlertDatabase }) {
 		stats.Schedules = nil // which are late for that reason
@@ -159,10 +159,13 @@ func heldFindings(stats Stats) (findings []Finding) {
 
 func scheduleFindings(schedules []ScheduleStats, now time.Time) (findings []Finding) {
 	for _, s := range schedules {
-		if late := now.Sub(s.Next); late > missedAfter {
-			findings = append(findings, Finding{"schedule", VerdictWarning, fmt.Sprintf("schedule %q is %v late",
-				s.Name, late.Round(time.Second)),
-				"start a process that declares it, or `acktable forget schedule` it"})
+		fix := "start a process of this release, or see in its log why it cannot publish the tick"
+		if s.Declared {
+			fix = "start a process that declares it, or `acktable forget schedule` it"
+		}
+		if late := now.Sub(s.Next); late > missedAfter && !s.Paused {
+			findings = append(findings, Finding{"schedule", VerdictWarning,
+				fmt.Sprintf("schedule %q is %v late", s.Name, late.Round(time.Second)), fix})
 		}
 	}
 	return findings

@@ -30,7 +30,8 @@ func encode(payload handlers.Payload, opts []Option, maxBody int) (*draft, error
 	if err := tables.CheckName("the routing key", d.TableName); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(d.setBody(payload, maxBody), d.setHeaders(), d.check(), d.checkUnique()); err != nil {
+	err := cmp.Or(d.setBody(payload, maxBody), d.setHeaders(), d.setDebounce(), d.check(), d.checkUnique())
+	if err != nil {
 		return nil, fmt.Errorf("%q: %w", d.TableName, err)
 	}
 	if d.UID == "" {

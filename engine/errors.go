@@ -31,11 +31,12 @@ var (
 	ErrNoQueue error = fault.NoQueue
 	// ErrNoLane is a lane that no process has stored.
 	ErrNoLane error = fault.NoLane
-	// ErrNoSchedule is a schedule that no process has stored.
+	// ErrNoSchedule is a schedule that has not been stored, or has been deleted.
 	ErrNoSchedule error = fault.NoSchedule
 	// ErrNoOperation is an operation that is unknown, or was not confirmed within an hour.
 	ErrNoOperation error = fault.NoOperation
-	// ErrConflict is a name or a lane's ack that is taken, or a backfill of a queue that is retired or purged.
+	// ErrConflict is a name or a lane's ack that is taken, a backfill of a queue that is retired or purged, or a
+	// change at run time to a schedule that a config declares.
 	ErrConflict error = fault.Conflict
 	// ErrStaleSnapshot says that the caller's transaction is too old to see what it must. Run it again.
 	ErrStaleSnapshot error = fault.StaleSnapshot

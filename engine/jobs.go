@@ -28,9 +28,7 @@ func (e *Engine) jobs(r *run) []job {
 		defer cancel()
 		_, _ = e.readLanes(limited, nil) // or else a publish tries, and has the error
 	}})
-	if len(e.cfg.Schedules) > 0 {
-		jobs = append(jobs, e.scheduleJob(r))
-	}
+	jobs = append(jobs, e.scheduleJob(r))
 	if r.node == nil {
 		return jobs
 	}

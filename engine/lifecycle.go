@@ -85,10 +85,8 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 	if err = e.storeLanes(ctx); err == nil {
 		lanes, err = e.readLanes(ctx, nil)
 	}
-	for _, s := range e.cfg.Schedules {
-		if err == nil {
-			err = e.defineSchedule(ctx, s)
-		}
+	if err == nil {
+		err = e.declareSchedules(ctx)
 	}
 	if err != nil {
 		return nil, err

@@ -15,10 +15,11 @@ type Option func(*draft)
 // draft is a message before its insert.
 type draft struct {
 	move.Draft
-	unique  bool
-	headers map[string]string
-	lane    string
-	repeat  *bool
+	unique   bool
+	debounce *debounce
+	headers  map[string]string
+	lane     string
+	repeat   *bool
 }
 
 func newDraft(opts []Option) *draft {

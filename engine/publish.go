@@ -38,7 +38,7 @@ func (e *Engine) PublishMany(ctx context.Context, payloads []handlers.Payload, o
 		return uids(drafts, err)
 	}
 	return e.hooked(ctx, drafts, func() error {
-		if len(drafts) == 1 && !drafts[0].unique { // which may wait for another transaction
+		if len(drafts) == 1 && !drafts[0].hasRepeats() { // which may wait for another transaction
 			return e.inserter.send(ctx, &drafts[0].Draft)
 		}
 		return e.insert(ctx, rowsOf(drafts))
@@ -96,9 +96,9 @@ func (e *Engine) draft(
 			return nil, err
 		}
 	}
-	if len(payloads) > 1 && newDraft(opts).unique {
-		return nil, fault.Invalid.Errorf(
-			"WithUnique would give all the messages one key, so only one would run; give each its own with Envelope")
+	if len(payloads) > 1 && newDraft(opts).hasRepeats() {
+		return nil, fault.Invalid.Errorf("WithUnique or WithDebounce would give all the messages one key, " +
+			"so only one would run; give each its own with Envelope")
 	}
 	drafts := make([]*draft, len(payloads))
 	for i, payload := range payloads {

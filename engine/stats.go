@@ -16,8 +16,10 @@ type Stats struct {
 	Lanes     []LaneStats     // by ack
 	Routes    []RouteStats    // by routing key
 	Nodes     []NodeStats     // by name
-	Schedules []ScheduleStats // by name
+	Schedules []ScheduleStats // by name: all that are declared, and the 20 others that are due first
 	Problems  []Alert         // why messages wait in vain; past 100 of a kind, one has the Count of the rest
+
+	RunTimeSchedules ScheduleCounts
 }
 
 // Counts divides waiting messages by their [State].
@@ -87,7 +89,7 @@ func (e *Engine) Stats(ctx context.Context) (Stats, error) {
 		Nodes:    nodeStats(survey),
 		Problems: fold(e.problems(survey, 0), listedProblems),
 	}
-	stats.Schedules, err = e.scheduleStats(ctx)
+	stats.Schedules, stats.RunTimeSchedules, err = e.scheduleStats(ctx)
 	return stats, failure("stats", err)
 }
 

@@ -76,8 +76,9 @@ type Message struct {
 // Hold is what a claim has learnt about a message that it took.
 type Hold struct {
 	ClaimedAt sqldb.Time
-	Ordered   bool   // it holds its business key in an ordered queue
-	Share     string // names its unique key in the node's [Shares], until its handler returns
+	Ordered   bool       // it holds its business key in an ordered queue
+	Share     string     // names its unique key in the node's [Shares], until its handler returns
+	Deadline  sqldb.Time // the end of its longest wait, if it is debounced and has repeats
 }
 
 // CopyFor returns the message as another queue gets it.

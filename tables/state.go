@@ -14,6 +14,8 @@ const (
 	ForOrder  Reason = "order"  // an earlier message holds its business key
 	ForUnique Reason = "unique" // a message with its unique key is running
 
+	ForDebounce Reason = "debounce" // its unique key has not been quiet for long enough
+
 	// Those of a workflow's run.
 	ForSleep    Reason = "sleep"
 	ForSignal   Reason = "signal"

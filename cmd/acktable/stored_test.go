@@ -20,7 +20,8 @@ func TestCommandsForWhatIsStored(t *testing.T) {
 		r.ok("forget", "lane", "billing", "--yes")
 		require.Equal(r, 2, r.count("ack_lane"))
 
-		require.NoError(r, r.sql.Exec("INSERT INTO ack_schedule VALUES ('old', '{}', 0, 1)").Error)
+		require.NoError(r, r.sql.Exec("INSERT INTO ack_schedule (name, definition, last_at, next_at) "+
+			"VALUES ('old', '{}', 0, 1)").Error)
 		r.exits(exitUsage, "forget", "old")
 		r.ok("forget", "schedule", "old", "--yes")
 		require.Zero(r, r.count("ack_schedule WHERE name = 'old'"))

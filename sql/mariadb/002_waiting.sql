@@ -17,11 +17,13 @@ ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS unique_key VARCHAR(191) NOT NUL
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
+-- deadline is the end of a debounced one's longest wait.
 CREATE TABLE IF NOT EXISTS ack_repeat (
   id       BIGINT NOT NULL AUTO_INCREMENT PRIMARY KEY,
   digest   VARCHAR(64) NOT NULL,
   uid      VARCHAR(64) NOT NULL,
   biz_key  VARCHAR(191) NOT NULL,
+  deadline BIGINT NOT NULL DEFAULT 0,
   sweep_at BIGINT NOT NULL,
   KEY ack_repeat_key (digest, id),
   KEY ack_repeat_sweep (sweep_at)
@@ -37,6 +39,14 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
 
 CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id) LOCK = NONE;
+
+-- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS declared INT NOT NULL DEFAULT 1, ALGORITHM = INSTANT;
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS planned_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+CREATE INDEX IF NOT EXISTS ack_schedule_next ON ack_schedule (declared, next_at) LOCK = NONE;
+CREATE INDEX IF NOT EXISTS ack_schedule_planned ON ack_schedule (planned_at) LOCK = NONE;
+CREATE INDEX IF NOT EXISTS ack_schedule_group ON ack_schedule (group_key, name) LOCK = NONE;
 
 -- When a retired binding was last brought back.
 ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS rebound_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;

@@ -18,11 +18,13 @@ ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
+-- deadline is the end of a debounced one's longest wait.
 CREATE TABLE IF NOT EXISTS ack_repeat (
   id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
   digest   varchar(64) COLLATE "C" NOT NULL,
   uid      varchar(64) COLLATE "C" NOT NULL,
   biz_key  varchar(191) COLLATE "C" NOT NULL,
+  deadline bigint NOT NULL DEFAULT 0,
   sweep_at bigint NOT NULL
 );
 CREATE INDEX IF NOT EXISTS ack_repeat_key ON ack_repeat (digest, id);
@@ -38,6 +40,14 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
 );
 
 CREATE INDEX CONCURRENTLY ack_turn_message ON ack_turn (message_id);
+
+-- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS declared integer NOT NULL DEFAULT 1;
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS planned_at bigint NOT NULL DEFAULT 0;
+CREATE INDEX CONCURRENTLY ack_schedule_next ON ack_schedule (declared, next_at);
+CREATE INDEX CONCURRENTLY ack_schedule_planned ON ack_schedule (planned_at);
+CREATE INDEX CONCURRENTLY ack_schedule_group ON ack_schedule (group_key, name);
 
 -- When a retired binding was last brought back.
 ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS rebound_at bigint NOT NULL DEFAULT 0;

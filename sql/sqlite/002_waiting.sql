@@ -16,11 +16,13 @@ ALTER TABLE ack_message ADD COLUMN unique_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN unique_key TEXT NOT NULL DEFAULT '';
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
+-- deadline is the end of a debounced one's longest wait.
 CREATE TABLE IF NOT EXISTS ack_repeat (
   id       INTEGER PRIMARY KEY AUTOINCREMENT,
   digest   TEXT NOT NULL,
   uid      TEXT NOT NULL,
   biz_key  TEXT NOT NULL,
+  deadline INTEGER NOT NULL DEFAULT 0,
   sweep_at INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX IF NOT EXISTS ack_repeat_key ON ack_repeat (digest, id);
@@ -36,6 +38,14 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
 ) STRICT;
 
 CREATE INDEX IF NOT EXISTS ack_turn_message ON ack_turn (message_id);
+
+-- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
+ALTER TABLE ack_schedule ADD COLUMN declared INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE ack_schedule ADD COLUMN group_key TEXT NOT NULL DEFAULT '';
+ALTER TABLE ack_schedule ADD COLUMN planned_at INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX IF NOT EXISTS ack_schedule_next ON ack_schedule (declared, next_at);
+CREATE INDEX IF NOT EXISTS ack_schedule_planned ON ack_schedule (planned_at);
+CREATE INDEX IF NOT EXISTS ack_schedule_group ON ack_schedule (group_key, name);
 
 -- When a retired binding was last brought back.
 ALTER TABLE ack_binding ADD COLUMN rebound_at INTEGER NOT NULL DEFAULT 0;

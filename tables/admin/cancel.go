@@ -4,9 +4,7 @@
 package admin
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/acktable/acktable/tables"
@@ -32,8 +30,8 @@ func (c Cancellation) TooLate() bool { return c.Running+c.Done > 0 }
 // canceller is a cancel under way.
 type canceller struct {
 	Cancellation
-	step Cancellation    // of the last step, which may not have committed
-	uids map[string]bool // of the messages that it has found
+	step Cancellation // of the last step, which may not have committed
+	meant
 }
 
 // Cancel moves waiting and running messages to history. A node sees that a row has gone,
@@ -42,7 +40,7 @@ func Cancel(ctx context.Context, db *sqldb.DB, f tables.Filter) (Cancellation, e
 	if err := f.CheckForChange(); err != nil {
 		return Cancellation{}, err
 	}
-	c := canceller{uids: map[string]bool{}}
+	c := canceller{meant: meant{}}
 	// Parked messages go first, or cancelling the holder of their key would let them run.
 	passes := []walk{{Filter: f, test: fmt.Sprint(" AND due_at >= ", int64(tables.NeverFrom))}, {Filter: f}}
 	if f.Limit > 0 {
@@ -55,59 +53,18 @@ func Cancel(ctx context.Context, db *sqldb.DB, f tables.Filter) (Cancellation, e
 			return c.Cancellation, err
 		}
 	}
-	err := db.Read(ctx, func(x sqldb.Session) error { return c.countDone(x, f) })
+	err := db.Read(ctx, c.countDone(f, &c.Done))
 	return c.Cancellation, err
 }
 
-// CancelIn is Cancel in a caller's transaction, which may read from an old snapshot. It
-// takes one row at a time, so that at REPEATABLE READ it locks no gaps.
+// CancelIn is Cancel in a caller's transaction.
 func CancelIn(x sqldb.Session, f tables.Filter) (Cancellation, error) {
-	if err := f.CheckForChange(); err != nil {
-		return Cancellation{}, err
-	}
-	// Cancels of one key take turns, so that each sees what the one before published in its place.
-	if err := move.LockName(x, cmp.Or(f.Key, f.UID, f.TableName, f.Queue)); err != nil {
-		return Cancellation{}, err
-	}
-	latest, err := x.Latest()
-	if err != nil {
-		return Cancellation{}, err
-	}
-	defer latest.Close()
-	c, w := canceller{uids: map[string]bool{}}, walk{Filter: f, latest: &latest}
-	for {
-		s, err := w.next(x, 1)
-		if err == nil && len(s.rows) < len(s.found) {
-			err = checkGone(x, latest, s.found[0])
-		}
-		if err == nil {
-			err = c.cancel(x, &w, s)
-		}
-		if err != nil {
-			return c.Cancellation, err
-		}
-		if c.count(); !w.passed(s) {
-			break
-		}
-	}
-	err = latest.Read(func(x sqldb.Session) error { return c.countDone(x, f) })
+	c, w := canceller{meant: meant{}}, walk{Filter: f}
+	err := w.runIn(x, func(s step) error {
+		defer c.count()
+		return c.cancel(x, &w, s)
+	}, c.countDone(f, &c.Done))
 	return c.Cancellation, err
-}
-
-// checkGone fails if a row that could not be locked is only hidden by the snapshot, as on PostgreSQL it can be.
-func checkGone(x sqldb.Session, latest sqldb.Latest, m *tables.Message) error {
-	var there, cancelledHere int
-	err := latest.Read(func(x sqldb.Session) error {
-		return x.SQL("SELECT COUNT(*) FROM ack_message WHERE id = ?", m.ID).Latest().Scan(&there)
-	})
-	if err == nil && there > 0 {
-		err = x.SQL("SELECT COUNT(*) FROM ack_history h {by uid} WHERE uid = ? AND {unindexed outcome} = ?",
-			m.UID, tables.Cancelled).Scan(&cancelledHere)
-	}
-	if err == nil && there > 0 && cancelledHere == 0 {
-		err = x.FailStale(errors.New("a matching message is newer than the transaction's snapshot"))
-	}
-	return err
 }
 
 func (c *canceller) count() {
@@ -117,30 +74,14 @@ func (c *canceller) count() {
 // cancel ends a step's rows for the filter's queue, or for all if it names none.
 func (c *canceller) cancel(x sqldb.Session, w *walk, s step) error {
 	c.step = Cancellation{}
-	if w.UID+w.Key != "" {
-		for _, m := range s.found {
-			c.uids[m.UID] = true
-		}
-	}
-	if len(s.rows) == 0 {
-		return nil
-	}
-	var (
-		claims tables.Claims
-		now    sqldb.Time
-	)
-	err := w.read(x, func(x sqldb.Session) (err error) { // after the rows, as in a claim
-		claims, now, err = tables.ReadClaims(x, 0)
-		return err
-	})
+	c.note(w, s)
+	isRunning, err := w.running(x, s)
 	if err != nil {
 		return err
 	}
 	var all []move.Withdrawal
 	for _, m := range s.rows {
-		// A claim may still name a message whose retry it has recorded.
-		running := claims.IDs.Has(m.ID) && (m.DueAt <= now || m.Parked())
-		queues := queuesOf(s.catalogue, m)
+		running, queues := isRunning[m.ID], queuesOf(s.catalogue, m)
 		one := move.Withdrawal{Message: m, Later: running || w.latest != nil}
 		for _, queue := range queues {
 			if reaches(w.Filter, s.catalogue, m, queue) {
@@ -163,31 +104,5 @@ func (c *canceller) cancel(x sqldb.Session, w *walk, s step) error {
 		all = append(all, one)
 	}
 	_, err = move.Withdraw(x, s.catalogue, all, tables.Cancelled)
-	return err
-}
-
-// countDone counts the successes of the messages that a filter names by uid or key.
-func (c *canceller) countDone(x sqldb.Session, f tables.Filter) error {
-	if f.UID == "" && f.Key == "" {
-		return nil
-	}
-	f = tables.Filter{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key}
-	catalogue, err := tables.Resolve(x, &f)
-	if err != nil {
-		return err
-	}
-	st := x.SQL("SELECT {uid}, {outcome} FROM ack_history h WHERE {unindexed outcome} <> ?", tables.Duplicate)
-	finished, err := sqldb.Collect(tables.Where(st, tables.HistoryTable, catalogue, f).
-		Add(" ORDER BY created_at, hisid + 0").Latest(),
-		func(m *tables.Message) []any { return []any{&m.UID, &m.Outcome} })
-	if len(c.uids) == 0 && len(finished) > 0 {
-		c.uids[finished[len(finished)-1].UID] = true
-	}
-	c.Done = 0
-	for _, m := range finished {
-		if m.Outcome == tables.Done && c.uids[m.UID] {
-			c.Done++
-		}
-	}
 	return err
 }

@@ -21,6 +21,8 @@ type Draft struct {
 	Delay  time.Duration
 	TTL    time.Duration // until it expires, or 0 for never
 	Window time.Duration // for which its unique key admits no repeat
+	// Longest is how long its repeats may put it off, if it is debounced. Its Delay is then the quiet time.
+	Longest time.Duration
 
 	// RepeatOf is set by a publish that stored no row, to the uid of the message that stands for it.
 	RepeatOf string

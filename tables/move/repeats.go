@@ -30,6 +30,10 @@ func indexRepeats(x sqldb.Session, drafts []*Draft) error {
 		sqldb.Col("uid", func(d *Draft) any { return &d.UID }),
 		sqldb.Col("biz_key", func(d *Draft) any { return &d.Key }),
 		{
+			Name: "deadline", Formula: "COALESCE({now} + NULLIF(?, 0), 0)", Optional: true,
+			Fields: []sqldb.Field[Draft]{func(d *Draft) any { return &d.Longest }},
+		},
+		{
 			Name: "sweep_at", Formula: "{now} + ?",
 			Fields: []sqldb.Field[Draft]{func(*Draft) any { return new(sweepAfter) }},
 		},
@@ -41,43 +45,51 @@ type repeat struct {
 	id, message int64
 	digest      string
 	unrouted    bool
+	deadline    sqldb.Time
 }
 
 // readRepeats returns the rows of ack_repeat that a test and an order choose.
 func readRepeats(x sqldb.Session, choice string, values ...any) ([]repeat, error) {
-	return sqldb.Collect(x.SQL(`SELECT r.id, COALESCE(m.id, 0), {digest}, COALESCE(m.queue = '', false)
-		FROM (SELECT id, digest, uid, biz_key FROM ack_repeat WHERE `+choice+`) r
+	return sqldb.Collect(x.SQL(`SELECT r.id, COALESCE(m.id, 0), {digest}, COALESCE(m.queue = '', false), r.deadline
+		FROM (SELECT id, digest, uid, biz_key, deadline FROM ack_repeat WHERE `+choice+`) r
 		LEFT JOIN ack_message m {by message} ON m.uid = r.uid AND m.biz_key = r.biz_key`, values...),
-		func(r *repeat) []any { return []any{&r.id, &r.message, &r.digest, &r.unrouted} })
+		func(r *repeat) []any { return []any{&r.id, &r.message, &r.digest, &r.unrouted, &r.deadline} })
 }
 
-// repeatsOf finds the oldest repeats of some messages by digest, forgets those that are finished, and
-// reports whether there are more.
-func repeatsOf(x sqldb.Session, messages []*tables.Message) (byKey map[string][]repeat, more bool, err error) {
-	digests := each.Map(messages, func(m *tables.Message) string { return uniqueKeyOf(m).digest() })
+// page is the oldest repeats of some keys, as many as one transaction deals with.
+type page struct {
+	byKey map[string][]repeat // by digest, without those that are finished
+	cutAt string              // the first digest that may have more, if any may
+}
+
+func (p page) hasAll(digest string) bool { return p.cutAt == "" || digest < p.cutAt }
+
+// repeatsOf finds the repeats of some keys, and forgets those that are finished.
+func repeatsOf(x sqldb.Session, digests []string) (page, error) {
 	limit := 2*len(digests) + mostRepeats
 	rows, err := readRepeats(x, "digest ? ORDER BY digest, id LIMIT ?", sqldb.OneOf(digests), limit)
 	if err != nil {
-		return nil, false, err
+		return page{}, err
 	}
-	byKey = map[string][]repeat{}
+	p := page{byKey: map[string][]repeat{}}
 	for _, r := range rows {
 		if r.message != 0 {
-			byKey[r.digest] = append(byKey[r.digest], r)
+			p.byKey[r.digest] = append(p.byKey[r.digest], r)
 		}
 	}
-	more = len(sqldb.NewIDs(each.Map(rows, func(r repeat) int64 { return r.id }))) == limit
-	return byKey, more, forgetFinished(x, rows)
+	if len(sqldb.NewIDs(each.Map(rows, func(r repeat) int64 { return r.id }))) == limit {
+		p.cutAt = slices.Max(each.Map(rows, func(r repeat) string { return r.digest }))
+	}
+	return p, forgetFinished(x, rows)
 }
 
+// forgetFinished deletes the rows of ack_repeat that have no message left.
 func forgetFinished(x sqldb.Session, rows []repeat) error {
-	var finished []int64
-	for _, r := range rows {
-		if r.message == 0 {
-			finished = append(finished, r.id)
-		}
+	ids := func(some []repeat) sqldb.IDs {
+		return sqldb.NewIDs(each.Map(some, func(r repeat) int64 { return r.id }))
 	}
-	locked, err := x.Lock(repeatTable, sqldb.NewIDs(finished))
+	finished, waiting := each.Split(rows, func(r repeat) bool { return r.message == 0 })
+	locked, err := x.Lock(repeatTable, ids(finished).Without(ids(waiting)))
 	if err == nil {
 		_, err = x.Remove(repeatTable, locked)
 	}
@@ -86,20 +98,32 @@ func forgetFinished(x sqldb.Session, rows []repeat) error {
 
 // joinWaiting gives each draft's body to the last message with its key, if no queue has taken that yet and it is
 // due no later. A claim always routes a message with a unique key, so an unrouted one has not started.
+//
+// Debounced messages are left to [collapse]. If their publishers locked rows, enough of them could keep a claim
+// from ever reaching all of a key's repeats.
 func joinWaiting(x sqldb.Session, drafts []*Draft) error {
+	drafts = slices.DeleteFunc(slices.Clone(drafts), func(d *Draft) bool { return d.Window+d.Longest > 0 })
+	if len(drafts) == 0 {
+		return nil
+	}
 	now, err := x.Now()
 	if err != nil {
 		return err
 	}
 	for chunk := range slices.Chunk(drafts, sqldb.BatchRows) {
-		byKey, more, err := repeatsOf(x, each.Map(chunk, func(d *Draft) *tables.Message { return &d.Message }))
-		if err != nil || more {
+		digests := each.Map(chunk, func(d *Draft) string { return uniqueKeyOf(&d.Message).digest() })
+		p, err := repeatsOf(x, digests)
+		if err != nil {
 			return err
 		}
 		last := map[*Draft]int64{}
-		for _, d := range chunk {
-			if repeats := byKey[uniqueKeyOf(&d.Message).digest()]; len(repeats) > 0 && d.Window == 0 {
-				last[d] = slices.MaxFunc(repeats, func(a, b repeat) int { return cmp.Compare(a.id, b.id) }).message
+		for i, d := range chunk {
+			repeats := p.byKey[digests[i]]
+			if len(repeats) == 0 || !p.hasAll(digests[i]) {
+				continue
+			}
+			if r := slices.MaxFunc(repeats, func(a, b repeat) int { return cmp.Compare(a.id, b.id) }); r.deadline == 0 {
+				last[d] = r.message
 			}
 		}
 		rows, err := tables.LockRows(x, sqldb.NewIDs(slices.Collect(maps.Values(last))), math.MaxInt, sqldb.SkipLock)

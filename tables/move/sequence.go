@@ -79,14 +79,13 @@ func SequenceIn(x sqldb.Session, s *Sequencing) error {
 		return err
 	}
 	r := NewRouter(x, s.MaxBody)
-	if inline > 0 { // or else a queue that does not claim would get a copy of each repeat
-		repeats := collapse{x: x, catalogue: c, maxBody: s.MaxBody, node: s.Node, held: s.Held}
-		if err := repeats.run(rows); err != nil {
-			return err
-		}
-		rows = slices.DeleteFunc(rows, func(m *tables.Message) bool { return repeats.ended[m.ID] })
-		r.Woken, s.Moved = repeats.woken, len(repeats.ended)
+	// Here, or else each repeat would get a place in a line, and one that is put off would hold its key meanwhile.
+	repeats := collapse{x: x, catalogue: c, maxBody: s.MaxBody, node: s.Node, held: s.Held}
+	if err := repeats.run(rows); err != nil {
+		return err
 	}
+	rows = slices.DeleteFunc(rows, func(m *tables.Message) bool { return repeats.ended[m.ID] })
+	r.Woken, s.Moved = repeats.woken, len(repeats.ended)
 	for _, queue := range queues {
 		if r.orders[queue], err = readOrder(x, c.Queues.Get(queue), rows); err != nil {
 			return err

@@ -39,6 +39,35 @@ func release(x sqldb.Session, ids sqldb.IDs, how sqldb.Locking) (woken []tables.
 	return woken, missed, err
 }
 
+// SetDueTime changes when locked messages fall due. One that is parked stays so, and gets that time on release.
+func SetDueTime(x sqldb.Session, messages []*tables.Message, dueTime func(*tables.Message) sqldb.Time) error {
+	type change struct {
+		dueAt, notBefore sqldb.Time
+		reason           tables.Reason
+	}
+	alike := map[change][]int64{}
+	for _, m := range messages {
+		c := change{dueAt: dueTime(m), reason: m.WaitsFor}
+		switch {
+		case m.Parked(): // in both of the forms that release reads, since the first release knows only one
+			c.dueAt, c.notBefore = tables.Never+c.dueAt, c.dueAt
+		case c.reason == tables.ForDebounce || c.reason == tables.ForUnique:
+			c.reason = ""
+		}
+		if c.dueAt != m.DueAt || c.reason != m.WaitsFor {
+			alike[c] = append(alike[c], m.ID)
+		}
+	}
+	for c, ids := range alike {
+		err := updateAll(x, sqldb.NewIDs(ids), "due_at = ?, not_before = ?, waits_for = ?",
+			c.dueAt, c.notBefore, c.reason)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func withStream(streams []tables.Stream, more ...tables.Stream) []tables.Stream {
 	for _, s := range more {
 		if !slices.Contains(streams, s) {

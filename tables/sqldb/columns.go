@@ -31,8 +31,14 @@ func (cs Columns[T]) InsertNew(x Session, table string, rows []*T) (int, error) 
 
 // Upsert sets the columns from a named one on, in the rows whose primary key is taken. That is the first two columns.
 func (cs Columns[T]) Upsert(x Session, table, from string, rows []*T) error {
+	return cs.UpsertBy(x, table, 2, from, rows)
+}
+
+// UpsertBy is Upsert for a primary key of any number of columns.
+func (cs Columns[T]) UpsertBy(x Session, table string, keys int, from string, rows []*T) error {
+	key := strings.Join(each.Map(cs[:keys], func(c Column[T]) string { return c.Name }), ", ")
 	changing := cs[slices.IndexFunc(cs, func(c Column[T]) bool { return c.Name == from }):]
-	head, set := " ON CONFLICT ("+cs[0].Name+", "+cs[1].Name+") DO UPDATE SET ", "%[1]s = excluded.%[1]s"
+	head, set := " ON CONFLICT ("+key+") DO UPDATE SET ", "%[1]s = excluded.%[1]s"
 	if x.dialect.macros["do nothing"] == "" {
 		head, set = " ON DUPLICATE KEY UPDATE ", "%[1]s = VALUES(%[1]s)"
 	}

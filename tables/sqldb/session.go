@@ -82,6 +82,14 @@ func (db *DB) Read(ctx context.Context, fn func(Session) error) error {
 	return fn(x)
 }
 
+// Poll is Read for one statement that ends with {on primary}. Where it can, it sends nothing else.
+func (db *DB) Poll(ctx context.Context, fn func(Session) error) error {
+	if !db.autocommits.Load() {
+		return db.Read(ctx, fn)
+	}
+	return waiting(readLockWait(ctx), fn)(db.In(ctx, db.pool))
+}
+
 // Write runs fn in a READ COMMITTED transaction, which takes no gap locks, and
 // runs it again if the database gave up on a lock.
 func (db *DB) Write(ctx context.Context, fn func(Session) error) error {
