@@ -54,6 +54,7 @@ func New(t testing.TB, db *gorm.DB, cfg engine.Config) *Kit {
 	cfg.Queues = maps.Clone(cfg.Queues)
 	for name, q := range cfg.Queues {
 		q.Rate = engine.Rate{Count: engine.Unlimited}
+		q.PerGroup.Rate = q.Rate
 		cfg.Queues[name] = q
 	}
 	var err error

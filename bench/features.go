@@ -46,6 +46,10 @@ func instant(queue string, handled func(int)) handlers.Handler {
 	})
 }
 
+func groups(count int) feature {
+	return feature{option: func(n int) engine.Option { return engine.WithGroup(fmt.Sprint("tenant", n%count)) }}
+}
+
 var (
 	inLane     = feature{option: func(int) engine.Option { return engine.WithLane(specialLane) }}
 	priorities = feature{option: func(n int) engine.Option { return engine.WithPriority(n % 3) }}

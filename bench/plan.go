@@ -87,6 +87,11 @@ var workloads = []workload{
 	{"drain-2M", drain, perSecond, shape{count: 2_000_000}, []side{onMySQL}},
 	{"drain-lane", drain, perSecond, shape{feature: inLane, lane: true, count: 50_000}, []side{onMySQL}},
 	{"drain-priorities", drain, perSecond, shape{feature: priorities, count: 50_000}, []side{onMySQL}},
+	{"drain-1000-groups", drain, perSecond, shape{feature: groups(1000)}, []side{onMySQL, onPostgres}},
+	{
+		"drain-100000-groups", drain, perSecond, shape{feature: groups(100_000), count: 100_000},
+		[]side{onMySQL, onPostgres},
+	},
 	{"drain-retried", drain, perSecond, shape{feature: retried, count: 20_000}, []side{onMySQL}},
 	{"drain-batch", drain, perSecond, shape{feature: batched, count: 50_000}, []side{onMySQL}},
 	{"drain-manual-ack", drain, perSecond, shape{feature: manualAck, count: 15_000}, []side{onMySQL}},

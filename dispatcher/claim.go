@@ -27,9 +27,10 @@ type pick struct {
 	*move.Pick
 	consumer  *consumer
 	stream    *stream
-	from      tables.Position // the cursor before them
-	dry       bool            // the scan reached the end of the stream
-	announced bool            // by this process
+	from      tables.Position            // the cursor before them
+	groups    map[string]tables.Position // the same for each group, if they were chosen by group
+	dry       bool                       // the scan reached the end of the stream
+	announced bool                       // by this process
 	limited   bool
 }
 
@@ -77,35 +78,83 @@ func (p *poller) pick(ctx context.Context, r *round, c *consumer, streams []*str
 	if want.room = min(want.room, claimRows-r.rows); want.room == 0 {
 		return nil
 	}
-	for _, s := range streams {
-		limit := want.limit(s.Crashes)
-		if limit == 0 || isSuspect(s.Crashes) && r.suspect {
-			continue
+	var err error
+	for len(streams) > 0 && want.room > 0 && err == nil {
+		first := streams[0]
+		n := slices.IndexFunc(streams, func(s *stream) bool {
+			return s.Priority != first.Priority || s.Crashes != first.Crashes
+		})
+		if n < 0 {
+			n = len(streams)
 		}
-		find, from, announced, n := p.scan, s.cursor, s.announced, 0
-		if s.ordered {
-			find = p.sequence
+		var more bool
+		if more, err = p.pickAmong(ctx, r, c, streams[:n], &want); !more {
+			break
 		}
-		found, err := find(ctx, r, c, s, limit)
-		if s.announced = false; err != nil {
-			return err
+		streams = streams[n:]
+	}
+	c.backlog = want.room == 0
+	return err
+}
+
+// pickAmong takes from streams of one rank. It reports whether those of lower ranks may have what is left.
+func (p *poller) pickAmong(ctx context.Context, r *round, c *consumer, streams []*stream, want *demand) (bool, error) {
+	crashes, together, find := streams[0].Crashes, 1, p.byAge
+	if grouped, err := p.findGroups(ctx, c, streams, want.holds); err != nil {
+		return false, err
+	} else if grouped {
+		together, find = len(streams), p.byGroup
+	}
+	for some := range slices.Chunk(streams, together) {
+		limit, n := want.limit(crashes), 0
+		if limit == 0 || isSuspect(crashes) && r.suspect {
+			break
+		}
+		found, err := find(ctx, r, c, some, limit)
+		if err != nil {
+			return false, err
 		}
 		for _, one := range found {
 			n += len(one.Rows)
-			dry := !s.ordered && len(one.Rows) < limit
-			r.Picks = append(r.Picks, one)
-			r.picks = append(r.picks, pick{one, c, s, from, dry, announced, want.limited})
+			one.consumer, one.announced = c, one.stream.announced
+			one.limited = want.limited || one.groups != nil
+			r.Picks, r.picks = append(r.Picks, one.Pick), append(r.picks, one)
+		}
+		for _, s := range some {
+			s.announced = false
 		}
 		r.rows += n
 		r.promised[c.pool] += min(n, want.startable)
-		r.suspect = r.suspect || n > 0 && isSuspect(s.Crashes)
+		r.suspect = r.suspect || n > 0 && isSuspect(crashes)
 		want.room, want.startable = want.room-n, max(want.startable-n, 0)
-		if s.Crashes == 1 && n == limit {
-			break // claiming others ahead would leave no worker free for the rest of these
+		if crashes == 1 && n == limit {
+			return false, nil // claiming others ahead would leave no worker free for the rest of these
 		}
 	}
-	c.backlog = want.room == 0
-	return nil
+	return true, nil
+}
+
+// byAge takes the rows of one stream that have been due the longest.
+func (p *poller) byAge(ctx context.Context, r *round, c *consumer, one []*stream, limit int) (picks []pick, err error) {
+	s, find := one[0], p.scan
+	if s.ordered {
+		find = p.sequence
+	}
+	from := s.cursor
+	found, err := find(ctx, r, c, s, limit)
+	for _, rows := range found {
+		picks = append(picks, pick{Pick: rows, stream: s, from: from, dry: !s.ordered && len(rows.Rows) < limit})
+	}
+	return picks, err
+}
+
+// freeTest tells the rows that no other node is known to hold. If it matters, it finds out once in a round.
+func (p *poller) freeTest(ctx context.Context, r *round, matters bool) (free func(tables.Position) bool, err error) {
+	if matters && p.others.Nodes > 0 && !r.readOthers {
+		p.others, err = move.Others(ctx, p.d.conns.claim, r.Node)
+		r.readOthers = true
+	}
+	return func(at tables.Position) bool { return !p.others.IDs.Has(at.ID) }, err
 }
 
 // scan moves a stream's cursor over up to limit rows that nobody is known to hold.
@@ -125,13 +174,11 @@ func (p *poller) scan(ctx context.Context, r *round, c *consumer, s *stream, lim
 		})
 		unheld := len(rows)
 		own := unheld == 1 && s.announced // what this process has just published
-		if unheld > 0 && !own && p.others.Nodes > 0 && !r.readOthers {
-			if p.others, err = move.Others(ctx, p.d.conns.claim, r.Node); err != nil {
-				return nil, err
-			}
-			r.readOthers = true
+		isFree, err := p.freeTest(ctx, r, unheld > 0 && !own)
+		if err != nil {
+			return nil, err
 		}
-		rows = slices.DeleteFunc(rows, func(at tables.Position) bool { return p.others.IDs.Has(at.ID) })
+		rows = slices.DeleteFunc(rows, func(at tables.Position) bool { return !isFree(at) })
 		if need := limit - len(free); len(rows) > need {
 			rows, end, s.ready = rows[:need], rows[need-1], true
 		}
@@ -151,6 +198,7 @@ func (p *poller) admit(r *round) {
 			if pick.Wait > 0 {
 				s.throttle(pick.consumer.queue, pick.Wait)
 			}
+			s.holdGroups(pick.consumer.queue, pick.Picked)
 			s.admit(pick.consumer, r.Node, pick.Got, r.Now)
 		}
 	})
@@ -159,12 +207,12 @@ func (p *poller) admit(r *round) {
 	p.readInbox()
 	now := time.Now()
 	for _, pick := range r.picks {
-		if p.progress += len(pick.Got); pick.Unbound || pick.Ordered && !pick.stream.ordered {
+		if p.progress += len(pick.Got) + len(pick.Held); pick.Unbound || pick.Ordered && !pick.stream.ordered {
 			p.progress++
 		}
 		if len(pick.Got) > 0 {
 			pick.consumer.served = p.rounds
-		} else if !pick.Cut && !pick.Unbound && !pick.Ordered && r.Changed == 0 && p.streams.rivals > 0 {
+		} else if !pick.Cut && !pick.Unbound && !pick.Ordered && r.Changed+len(pick.Held) == 0 && p.streams.rivals > 0 {
 			p.streams.lost(pick.stream, now)
 		}
 		p.streams.claimed(pick, now, !p.d.cfg.Manual)

@@ -37,6 +37,7 @@ type demand struct {
 	startable int  // how many of them could start at once
 	suspect   int  // the most crashes that one suspect among them may have been through
 	limited   bool // by the queue's concurrency or rate
+	holds     bool // some of its groups are held
 }
 
 // limit is how many messages to take from a stream whose rows have been through some crashes.
@@ -62,7 +63,7 @@ func (s *scheduler) demand(c *consumer, promised int) (w demand) {
 	for w.startable < claimRows && s.mayStart(c, w.startable, promised) {
 		w.startable++
 	}
-	if c.queue.limited() {
+	if w.holds = len(c.queue.holds) > 0; c.queue.limited() || c.queue.ratesGroups() {
 		w.room, w.limited = s.limitedRoom(c, w.startable), true
 	} else {
 		w.room = s.room(c, w.startable)
@@ -118,6 +119,10 @@ func (s *scheduler) askForMore(c *consumer) {
 
 func (q *queue) limited() bool { return q.stored.Limits != tables.Limits{} }
 
+func (q *queue) ratesGroups() bool {
+	return q.stored.PerGroup.Rate > 0 || q.stored.GroupRules == tables.SomeRates
+}
+
 // limitedRoom claims nothing ahead, since a queue's limits count a message from its claim.
 func (s *scheduler) limitedRoom(c *consumer, startable int) int {
 	q := c.queue
@@ -134,10 +139,11 @@ func (s *scheduler) holds(id int64) bool { return s.held.byID[id] != nil || s.ra
 // heldIDs lists some of the messages that are held under the current lease.
 func (s *scheduler) heldIDs(keep func(*job) bool) sqldb.IDs { return s.held.ids(s.lease.node, keep) }
 
-// shares counts, for each queue with a limit, the messages whose handlers have not returned. A unique key counts until
-// its result is recorded, or a newer repeat could run before the retry of an older body.
+// shares counts, for each queue and group with a limit, the messages whose handlers have not returned. A unique key
+// counts until its result is recorded, or a newer repeat could run before the retry of an older body.
 func (s *scheduler) shares() tables.Shares {
-	if s.held.unique == 0 && !slices.ContainsFunc(s.queues, (*queue).limited) {
+	counts := func(q *queue) bool { return q.limited() || q.stored.LimitsGroups() }
+	if s.held.unique == 0 && !slices.ContainsFunc(s.queues, counts) {
 		return nil
 	}
 	shares := tables.Shares{}
@@ -147,6 +153,9 @@ func (s *scheduler) shares() tables.Shares {
 		}
 		if q := j.consumer.queue; q.limited() && j.unfinished() {
 			shares[q.stored.Keyspace]++
+		}
+		if q := j.consumer.queue; (j.Counted || q.stored.LimitsGroups()) && j.unfinished() {
+			shares[q.stored.ShareOf(j.Group)]++
 		}
 	}
 	return shares

@@ -40,6 +40,9 @@ func (d *Dispatcher) runDue(ctx context.Context) error {
 		for _, t := range p.streams.timers {
 			t.at = time.Now()
 		}
+		for _, s := range p.streams.all {
+			s.turns.idleAt, s.turns.busyAt = time.Time{}, time.Time{}
+		}
 		if _, err := p.poll(ctx); err != nil || quiet && p.progress == before {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -15,6 +16,21 @@ const minWindow, maxWindow = 16, 2 * claimRows
 
 // sequence is scan for a stream whose routing key has an ordered queue.
 func (p *poller) sequence(ctx context.Context, r *round, c *consumer, s *stream, limit int) ([]*move.Pick, error) {
+	step, err := p.runSequence(ctx, r, c, s, limit, nil)
+	// The window grows while it is full of rows that cannot run, to get past them quickly.
+	stuck := step.Full && !step.More
+	if s.window = 0; stuck || step.More && step.Moved > limit {
+		s.window = 2 * step.Window
+	}
+	if s.ready = step.More || step.Unordered || stuck && step.Window < maxWindow || err != nil; s.ready {
+		p.wake.send()
+	}
+	return step.Picks, err
+}
+
+func (p *poller) runSequence(
+	ctx context.Context, r *round, c *consumer, s *stream, limit int, asked []tables.Position,
+) (move.Sequencing, error) {
 	var held sqldb.IDs
 	p.d.ask(func(s *scheduler) { held = s.heldIDs(anyJob) })
 	for _, pick := range r.Picks {
@@ -26,27 +42,19 @@ func (p *poller) sequence(ctx context.Context, r *round, c *consumer, s *stream,
 	}
 	step := move.Sequencing{
 		Stream: s.Stream, For: c.queue.Name, TableNames: slices.Collect(maps.Keys(c.queue.Handlers)),
-		Want: limit, Window: min(max(limit+limit/2, s.window, minWindow), maxWindow),
+		Want: limit, Asked: asked, Window: min(max(limit+limit/2, s.window, minWindow), maxWindow),
 		Node: r.Node, Held: sqldb.NewIDs(held), MaxBody: r.MaxBody,
 	}
 	if err := move.Sequence(ctx, p.d.conns.claim, &step); err != nil {
-		return nil, err
-	}
-	// The window grows while it is full of rows that cannot run, to get past them quickly.
-	stuck := step.Full && !step.More
-	if s.window = 0; stuck || step.More && step.Moved > limit {
-		s.window = 2 * step.Window
+		return move.Sequencing{}, err
 	}
 	p.routed(step.Routed)
 	p.progress += step.Moved
 	s.ordered = !step.Unordered
-	if s.ready = step.More || step.Unordered || stuck && step.Window < maxWindow; s.ready {
-		p.wake.send()
-	}
 	if step.Busy {
 		s.timer.hurry(time.Now())
 	}
-	return step.Picks, nil
+	return step, nil
 }
 
 // advance frees the keys that could not be freed as their messages finished.

@@ -109,6 +109,7 @@ func (s *scheduler) ring() {
 	}
 	for _, q := range s.queues {
 		s.wakeAt(q.notBefore)
+		s.endHolds(q)
 	}
 }
 
@@ -157,10 +158,11 @@ func (s *scheduler) configure(queues tables.Queues, pausedPollers []int) {
 	s.stored = queues
 	for _, q := range s.queues {
 		if stored := queues.Get(q.Name); stored != q.stored {
-			if stored.Limits != q.stored.Limits {
+			if stored.Limits != q.stored.Limits || stored.LimitsGroups() {
 				s.rewriteClaim() // to publish this node's share
 			}
-			q.stored, q.notBefore = stored, time.Time{}
+			q.stored, q.notBefore, q.holds = stored, time.Time{}, nil
+			s.out.claim = true
 		}
 	}
 	for _, p := range s.pools {
@@ -246,6 +248,7 @@ func (s *scheduler) returned(j *job, r move.Result, settle bool) {
 		c.queue.notBefore = time.Time{}
 		s.rewriteClaim()
 	}
+	s.freeShare(j)
 	j.count(r)
 	if s.ran != nil && r.WaitsFor == "" { // a run that is parked goes on once it is woken
 		s.ran[j.ID] = true

@@ -50,6 +50,10 @@ type stream struct {
 	ordered   bool                    // its routing key has an ordered queue, so it is sequenced and not scanned
 	window    int                     // rows for the next sequencing, if more than usual
 
+	grouped  bool // some rows had a group at the last look
+	turns    turns
+	searchAt time.Time // zero unless it waits to search for more groups
+
 	// These spare the database when many nodes are after the same rows. An announcement overrides them.
 	announced bool          // since the last scan
 	taken     bool          // the last scan found only what other nodes hold, so looks keep the cursor for a while
@@ -114,6 +118,7 @@ func (ss *streams) announce(key tables.Stream, now time.Time) bool {
 		return s == nil
 	}
 	s.ready, s.announced, s.taken, s.notBefore = true, true, false, time.Time{}
+	s.turns.stale = true
 	s.timer.hurry(now)
 	return true
 }
@@ -127,6 +132,9 @@ func (ss *streams) endRests(now time.Time) {
 		}
 		if !now.Before(s.notBefore) {
 			s.notBefore = time.Time{}
+		}
+		if !now.Before(s.searchAt) {
+			s.searchAt = time.Time{}
 		}
 	}
 }
@@ -146,7 +154,7 @@ func (ss *streams) wakeAt() (at time.Time) {
 		at = ss.looks.next
 	}
 	for _, s := range ss.all {
-		at = earlier(at, earlier(s.restUntil, s.notBefore))
+		at = earlier(earlier(at, s.searchAt), earlier(s.restUntil, s.notBefore))
 	}
 	return at
 }
@@ -206,7 +214,7 @@ func (ss *streams) found(l look, heads []tables.Head, start, end time.Time) {
 		if age > rewindEvery || idle && (!s.taken || age >= ss.stagger(s)) {
 			s.cursor, s.rewound, s.taken = tables.Before(head.DueAt), start, false
 		}
-		s.ready = true
+		s.ready, s.grouped, s.turns.stale = true, head.Grouped, true
 	}
 }
 
@@ -246,7 +254,9 @@ func (ss *streams) claimed(p pick, now time.Time, mayRest bool) {
 	}
 	if p.Cut || p.Unbound || p.Ordered {
 		s.cursor, s.ready, s.ordered = p.from, true, s.ordered || p.Ordered
+		p.putBack(now)
 	}
+	p.held(now)
 	if p.Unbound {
 		s.unbound[p.consumer] = now
 	}

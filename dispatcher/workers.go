@@ -16,9 +16,10 @@ type queue struct {
 	Queue
 	stored           tables.Queue // as of the last Sync
 	running, waiting int
-	serialUntil      time.Time       // it has one worker until then, since its batches deadlocked
-	notBefore        time.Time       // when its limits may next have room
-	activity         report.Activity // since it was last saved
+	serialUntil      time.Time            // it has one worker until then, since its batches deadlocked
+	notBefore        time.Time            // when its limits may next have room
+	holds            map[string]time.Time // the same for its groups
+	activity         report.Activity      // since it was last saved
 }
 
 // workers is the most that the queue may use, or 0 for no cap.

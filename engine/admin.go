@@ -14,6 +14,7 @@ import (
 type Filter struct {
 	IDs                               []int64 // if not nil; an empty list matches none
 	Queue, TableName, UID, Key, Error string
+	Group                             string
 	// Since and Until bound when a waiting message was published, or a finished one finished.
 	Since, Until time.Time
 	All          bool
@@ -26,7 +27,7 @@ type Filter struct {
 
 func (f Filter) rows() tables.Filter {
 	return tables.Filter{IDs: f.IDs, Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key, Error: f.Error,
-		Since: f.Since, Until: f.Until, All: f.All, Limit: f.Limit, Progress: f.Progress}
+		Group: f.Group, Since: f.Since, Until: f.Until, All: f.All, Limit: f.Limit, Progress: f.Progress}
 }
 
 // admin runs an operation that writes, once the database has passed its checks.

@@ -124,6 +124,8 @@ type Queue struct {
 	Concurrency int `yaml:"-"`
 	// Rate caps how often they start across all nodes. In YAML it is such as 500/s or 10/5m, or none.
 	Rate Rate `yaml:"-"`
+	// PerGroup limits each of its groups in the same two ways. See [WithGroup].
+	PerGroup Limits `yaml:"-"`
 	// DeadLetterTo is a routing key. The commit that makes a dead letter also publishes its body under that key,
 	// for a handler that reads [handlers.Message.DeadLetter]. [Nowhere] removes it.
 	DeadLetterTo string `yaml:"-"`

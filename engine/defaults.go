@@ -69,8 +69,5 @@ func (c Config) queue(name string) Queue {
 	q.Timeout = cmp.Or(q.Timeout, c.Timeout)
 	q.Retry = q.Retry.or(c.Retry)
 	q.Retention = cmp.Or(q.Retention, c.Retention)
-	if q.Rate.Count > 0 {
-		q.Rate.Per = cmp.Or(q.Rate.Per, time.Second)
-	}
 	return q
 }

@@ -121,9 +121,9 @@ func (e *Engine) diagnose(survey report.Survey, head tables.Head) (problems []Al
 				handled, polled = true, polled || slices.Contains(node.Serves.Pollers, head.Poller)
 			}
 		}
-		p := Alert{Queue: queue, TableName: key, Lane: lane}
+		p, head := Alert{Queue: queue, TableName: key, Lane: lane}, survey.HeadFor(head, queue)
 		switch {
-		case survey.Queues[queue].Paused || slices.Contains(survey.PausedPollers, head.Poller):
+		case head.Age() < 0 || survey.Queues[queue].Paused || slices.Contains(survey.PausedPollers, head.Poller):
 			continue
 		case !handled:
 			p.Kind, p.Lane = AlertNoConsumer, ""

@@ -67,7 +67,7 @@ type Operation struct {
 
 func operationOf(op admin.Operation) Operation {
 	f := Filter{IDs: op.IDs, Queue: op.Queue, TableName: op.TableName, UID: op.UID, Key: op.Key, Error: op.Error,
-		Since: op.Since, Until: op.Until, All: op.All, Limit: op.Limit}
+		Group: op.Group, Since: op.Since, Until: op.Until, All: op.All, Limit: op.Limit}
 	return Operation{
 		ID: op.ID, Request: Request{op.Action, op.By, f, op.Lane, op.Unasked},
 		Count: op.Count, More: op.More, Errors: op.Errors,

@@ -9,7 +9,6 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
-	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/admin"
 )
 
@@ -50,7 +49,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 		declarations = append(declarations, admin.Declaration{
 			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)),
 			Order:  settings.Order,
-			Limits: tables.Limits{Concurrency: settings.Concurrency, Rate: settings.Rate.Count, Per: settings.Rate.Per},
+			Limits: Limits{settings.Concurrency, settings.Rate}.stored(), PerGroup: settings.PerGroup.stored(),
 
 			DeadLetterTo: settings.DeadLetterTo,
 		})

@@ -26,7 +26,7 @@ func (e *Engine) purges(r *run) (jobs []job) {
 	}
 	for what, purge := range map[string]func(context.Context, *sqldb.DB) (bool, error){
 		"unique keys": move.PurgeUnique, "repeats": move.PurgeRepeats, "activity": report.PurgeActivity,
-		"operations": admin.PurgeOperations,
+		"operations": admin.PurgeOperations, "groups": admin.PurgeGroups,
 	} {
 		add(what, time.Minute, func(ctx context.Context) (bool, error) { return purge(ctx, e.store) })
 	}

@@ -84,6 +84,7 @@ func messageOf(r *tables.Message, queue string, state State) Message {
 // Search is a query for messages. All fields that are set must match.
 type Search struct {
 	Queue, TableName, UID, Key, Error string
+	Group                             string
 	// Since and Until bound when a waiting message was published, or a finished one finished.
 	Since, Until time.Time
 	// State defaults to Finished. With a UID or a Key it defaults to any, waiting ones first.
@@ -144,7 +145,7 @@ func (s Search) query(maxBody int) (q report.Search, err error) {
 		return q, err
 	}
 	q.Filter = tables.Filter{Queue: s.Queue, TableName: s.TableName, UID: s.UID, Key: s.Key, Error: s.Error,
-		Since: s.Since, Until: s.Until, Limit: cmp.Or(s.Limit, defaultPage)}
+		Group: s.Group, Since: s.Since, Until: s.Until, Limit: cmp.Or(s.Limit, defaultPage)}
 	if q.MaxBody = maxBody; s.UID == "" {
 		q.MaxBody = min(maxBody, pageBytes/q.Limit)
 	}

@@ -43,6 +43,7 @@ type QueueStats struct {
 	Order       Order
 	Concurrency int
 	Rate        Rate
+	PerGroup    Limits
 
 	DeadLetterTo string
 }
@@ -130,7 +131,7 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 		stats = append(stats, QueueStats{
 			Name: name, TableNames: survey.Bindings.TableNames(name), Counts: counts[name], Dead: dead[name],
 			Paused: q.Paused, Order: q.Order, Concurrency: q.Concurrency, Rate: Rate{q.Rate, q.Per},
-			DeadLetterTo: q.DeadLetterTo,
+			PerGroup: limitsOf(q.PerGroup), DeadLetterTo: q.DeadLetterTo,
 		})
 	}
 	return stats

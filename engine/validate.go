@@ -51,17 +51,15 @@ func (l Lane) validate() error {
 func (q Queue) validate() error {
 	errs := []error{
 		inRange("Workers", q.Workers, mostWorkers),
-		checkLimit("Concurrency", q.Concurrency),
-		checkLimit("Rate.Count", q.Rate.Count),
-		atLeast("Rate.Per", q.Rate.Per, time.Second),
+		Limits{q.Concurrency, q.Rate}.validate(),
 		atLeast("Timeout", q.Timeout, time.Millisecond),
 		inRange("Retry.Attempts", q.Retry.Attempts, 1<<30),
 		atLeast("Retry.Backoff", q.Retry.Backoff, time.Millisecond),
 		atLeast("Retry.MaxBackoff", q.Retry.MaxBackoff, time.Millisecond),
 		tables.CheckText("DeadLetterTo", q.DeadLetterTo, tables.MaxName),
 	}
-	if q.Rate.Count <= 0 && q.Rate.Per != 0 {
-		errs = append(errs, errors.New("the Rate has a Per but no Count"))
+	if err := q.PerGroup.validate(); err != nil {
+		errs = append(errs, fmt.Errorf("in PerGroup, %w", err))
 	}
 	if !slices.Contains([]Order{"", ByKey, ByKeyCarryOn, Unordered}, q.Order) {
 		errs = append(errs, fmt.Errorf("the Order is %q; use %q, %q or %q", q.Order, ByKey, ByKeyCarryOn, Unordered))

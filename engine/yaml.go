@@ -35,6 +35,7 @@ func ParseConfig(text []byte) (Config, error) {
 		q.Queue.IdempotencyRetention = time.Duration(q.IdempotencyRetention)
 		q.Queue.Concurrency, q.Queue.Rate = int(q.Concurrency), Rate(q.Rate)
 		q.Queue.DeadLetterTo = string(q.DeadLetterTo)
+		q.Queue.PerGroup = Limits{int(q.PerGroup.Concurrency), Rate(q.PerGroup.Rate)}
 		cfg.Queues[name] = q.Queue
 	}
 	return cfg, failure("config", cfg.validate())
@@ -78,8 +79,14 @@ type queueFile struct {
 	Retention            retention    `yaml:"retention"`
 	Concurrency          concurrency  `yaml:"concurrency"`
 	Rate                 rate         `yaml:"rate"`
+	PerGroup             limitsFile   `yaml:"per_group"`
 	IdempotencyRetention retention    `yaml:"idempotency_retention"`
 	DeadLetterTo         deadLetterTo `yaml:"dead_letter_to"`
+}
+
+type limitsFile struct {
+	Concurrency concurrency `yaml:"concurrency"`
+	Rate        rate        `yaml:"rate"`
 }
 
 type retention time.Duration

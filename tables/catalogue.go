@@ -55,7 +55,7 @@ const (
 	Unordered    Order = "none"            // only in a config
 )
 
-// Limits bound a queue across all nodes. Zero is no limit.
+// Limits bound a queue or a group across all nodes. Zero is no limit.
 type Limits struct {
 	Concurrency int
 	Rate        int
@@ -70,6 +70,10 @@ type Queue struct {
 	Order     Order
 	Paused    bool
 	Limits
+
+	PerGroup     Limits
+	GroupRules   GroupRules
+	GroupChanges int64
 
 	DeadLetterTo string // a routing key
 }
@@ -115,8 +119,8 @@ func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error
 
 // ReadQueues reads the queues that differ from the default.
 func ReadQueues(x sqldb.Session) (Queues, error) {
-	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR paused + concurrency + rate > 0
-		OR dead_letter_to <> ''`)
+	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR dead_letter_to <> ''
+		OR paused + group_changes + concurrency + rate + group_concurrency + group_rate > 0`)
 }
 
 // LockAndReadQueues is [LockQueues] for a caller that will change their settings.
@@ -127,13 +131,15 @@ func LockAndReadQueues(x sqldb.Session, names []string) (Queues, error) {
 func readQueues(x sqldb.Session, condition string, values ...any) (Queues, error) {
 	queues := Queues{}
 	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per,
-		{dead_letter_to}
+		group_concurrency, group_rate, group_rate_per, group_rules, group_changes, {dead_letter_to}
 		FROM ack_queue {by id} WHERE `)
 	return queues, st.Add(condition, values...).Each(func(rows *sql.Rows) error {
 		var q Queue
 		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per,
+			&q.PerGroup.Concurrency, &q.PerGroup.Rate, &q.PerGroup.Per, &q.GroupRules, &q.GroupChanges,
 			&q.DeadLetterTo)
 		q.Per *= time.Microsecond
+		q.PerGroup.Per *= time.Microsecond
 		queues[q.Name] = q
 		return err
 	})

@@ -45,8 +45,8 @@ func ReadClaims(x sqldb.Session, except int64) (others Claims, now sqldb.Time, e
 	return others, now, err
 }
 
-// Shares counts a node's messages: by a limited queue's keyspace until their handlers return, and by a unique key's
-// [Hold.Share] until their results are recorded. It is part of the node's claim, and ends with it.
+// Shares counts a node's messages: by a limited queue's keyspace and by [Queue.ShareOf] until their handlers return,
+// and by a unique key's [Hold.Share] until their results are recorded. It is part of the node's claim.
 type Shares map[string]int
 
 // Node is a consuming process, under one lease.

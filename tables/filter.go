@@ -15,6 +15,7 @@ const mostIDs = 10_000
 type Filter struct {
 	IDs                               []int64   `json:",omitzero"`
 	Queue, TableName, UID, Key, Error string    `json:",omitzero"`
+	Group                             string    `json:",omitzero"`
 	Since, Until                      time.Time `json:",omitzero"`
 	All                               bool      `json:",omitzero"`
 	Limit                             int       `json:",omitzero"`
@@ -41,7 +42,8 @@ func (f Filter) Check() error {
 	return cmp.Or(
 		CheckText("the filter's queue", f.Queue, MaxName), CheckText("the filter's routing key", f.TableName, MaxName),
 		CheckText("the filter's uid", f.UID, MaxKey), CheckText("the filter's key", f.Key, MaxKey),
-		CheckText("the filter's error", f.Error, MaxError*len(wildcard)))
+		CheckText("the filter's group", f.Group, MaxKey), CheckText("the filter's error",
+			f.Error, MaxError*len(wildcard)))
 }
 
 // CheckForChange is for the changes that rely on [Where] alone, and so cannot take a pattern.
@@ -55,7 +57,7 @@ func (f Filter) CheckForChange() error {
 
 // CheckNotBlank is Check that also refuses a filter that was left blank.
 func (f Filter) CheckNotBlank() error {
-	if !f.All && !f.Pinpoints() && f.Queue+f.TableName+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
+	if !f.All && !f.Pinpoints() && f.Queue+f.TableName+f.Group+f.Error == "" && f.Since.IsZero() && f.Until.IsZero() {
 		return fault.EmptyFilter.Errorf("the filter is empty; set All to mean every message")
 	}
 	return f.Check()
@@ -100,6 +102,7 @@ func Where(st *sqldb.Statement, t sqldb.Table, c Catalogue, f Filter) *sqldb.Sta
 		{" AND table_name = ?", f.TableName},
 		{" AND uid = ?", f.UID},
 		{" AND biz_key = ? AND biz_key <> ''", f.Key}, // the second test admits the partial index
+		{" AND group_key = ?", f.Group},
 		{" AND error = ?", f.Error},
 	} {
 		if field.value != "" {

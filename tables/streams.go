@@ -12,8 +12,9 @@ import (
 // Head is a stream's first row.
 type Head struct {
 	Stream
-	DueAt sqldb.Time // of its first row
-	Now   sqldb.Time
+	DueAt   sqldb.Time // of its first row
+	Now     sqldb.Time
+	Grouped bool // some of its rows have a group; only DueHeads says
 }
 
 // Age is how long the stream's first row has been due.
@@ -21,16 +22,30 @@ func (h Head) Age() time.Duration { return h.Now.Sub(h.DueAt) }
 
 // DueHeads is AllHeads for the streams that have a due row.
 func DueHeads(x sqldb.Session, tableNames []string) ([]Head, error) {
-	return heads(x, tableNames, " WHERE due_at <= {now} {on primary}")
+	// With less in the ORDER BY, MySQL sorts the whole stream.
+	const grouped = `COALESCE((SELECT g.group_key <> '' FROM ack_message g {by group}
+		WHERE g.table_name = head.table_name AND g.queue = head.queue AND g.poller = head.poller
+		AND g.priority = head.priority AND g.crashes = head.crashes
+		ORDER BY g.table_name DESC, g.queue DESC, g.poller DESC, g.priority DESC, g.crashes DESC, g.group_key DESC
+		LIMIT 1), false)`
+	return heads(x.HeadsQuery(tableNames, grouped).Add(" WHERE due_at <= {now} {on primary}"))
 }
 
 // AllHeads finds the first row of each stream. It looks at every routing key if it is given none.
-func AllHeads(x sqldb.Session, tableNames []string) ([]Head, error) { return heads(x, tableNames, "") }
+func AllHeads(x sqldb.Session, tableNames []string) ([]Head, error) {
+	return heads(x.HeadsQuery(tableNames, "false"))
+}
 
-func heads(x sqldb.Session, tableNames []string, test string) ([]Head, error) {
-	return sqldb.Collect(x.HeadsQuery(tableNames).Add(test), func(h *Head) []any {
-		return []any{&h.TableName, &h.Queue, &h.Poller, &h.Priority, &h.Crashes, &h.DueAt, &h.Now}
+func heads(st *sqldb.Statement) ([]Head, error) {
+	return sqldb.Collect(st, func(h *Head) []any {
+		return []any{&h.TableName, &h.Queue, &h.Poller, &h.Priority, &h.Crashes, &h.DueAt, &h.Now, &h.Grouped}
 	})
+}
+
+// Test writes the condition for the stream's rows.
+func (s Stream) Test(st *sqldb.Statement) {
+	st.Add("table_name = ? AND queue = ? AND poller = ? AND priority = ? AND crashes = ?",
+		s.TableName, s.Queue, s.Poller, s.Priority, s.Crashes)
 }
 
 // Position is a row's place in its stream.

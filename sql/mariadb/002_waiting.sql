@@ -83,6 +83,31 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
+-- Finds each group's due rows, so that groups can take turns.
+CREATE INDEX IF NOT EXISTS ack_message_group ON ack_message
+  (table_name, queue, poller, priority, crashes, group_key, due_at) LOCK = NONE;
+
+-- The limits of each of a queue's groups. group_rules is 1 if ack_group has a pause or limit for one of them,
+-- and 2 if it has a rate. group_changes counts the changes to those.
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_concurrency INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate_per BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rules INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_changes BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+
+-- The groups that are paused, have limits of their own or have used a rate. queue is its first name.
+-- A limit of 0 is the queue's, and -1 is none.
+CREATE TABLE IF NOT EXISTS ack_group (
+  queue        VARCHAR(100) NOT NULL,
+  group_key    VARCHAR(191) NOT NULL,
+  paused       INT NOT NULL DEFAULT 0,
+  concurrency  INT NOT NULL DEFAULT 0,
+  rate         INT NOT NULL DEFAULT 0,
+  rate_per     BIGINT NOT NULL DEFAULT 0,
+  rate_next_at BIGINT NOT NULL DEFAULT 0,
+  PRIMARY KEY (queue, group_key)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin;
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;

@@ -84,6 +84,32 @@ CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 
+-- Finds each group's due rows, so that groups can take turns.
+-- The expression keeps the planner from taking ack_message_poll, and stepping over other groups.
+CREATE INDEX CONCURRENTLY ack_message_group ON ack_message
+  (table_name, queue, poller, priority, crashes, group_key, (due_at + 0), id);
+
+-- The limits of each of a queue's groups. group_rules is 1 if ack_group has a pause or limit for one of them,
+-- and 2 if it has a rate. group_changes counts the changes to those.
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_concurrency integer NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate integer NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate_per bigint NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rules integer NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_changes bigint NOT NULL DEFAULT 0;
+
+-- The groups that are paused, have limits of their own or have used a rate. queue is its first name.
+-- A limit of 0 is the queue's, and -1 is none.
+CREATE TABLE IF NOT EXISTS ack_group (
+  queue        varchar(100) COLLATE "C" NOT NULL,
+  group_key    varchar(191) COLLATE "C" NOT NULL,
+  paused       integer NOT NULL DEFAULT 0,
+  concurrency  integer NOT NULL DEFAULT 0,
+  rate         integer NOT NULL DEFAULT 0,
+  rate_per     bigint NOT NULL DEFAULT 0,
+  rate_next_at bigint NOT NULL DEFAULT 0,
+  PRIMARY KEY (queue, group_key)
+);
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';

@@ -82,6 +82,31 @@ CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 ALTER TABLE ack_message ADD COLUMN group_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN group_key TEXT NOT NULL DEFAULT '';
 
+-- Finds each group's due rows, so that groups can take turns.
+CREATE INDEX IF NOT EXISTS ack_message_group ON ack_message
+  (table_name, queue, poller, priority, crashes, group_key, due_at);
+
+-- The limits of each of a queue's groups. group_rules is 1 if ack_group has a pause or limit for one of them,
+-- and 2 if it has a rate. group_changes counts the changes to those.
+ALTER TABLE ack_queue ADD COLUMN group_concurrency INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN group_rate INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN group_rate_per INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN group_rules INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN group_changes INTEGER NOT NULL DEFAULT 0;
+
+-- The groups that are paused, have limits of their own or have used a rate. queue is its first name.
+-- A limit of 0 is the queue's, and -1 is none.
+CREATE TABLE IF NOT EXISTS ack_group (
+  queue        TEXT NOT NULL,
+  group_key    TEXT NOT NULL,
+  paused       INTEGER NOT NULL DEFAULT 0,
+  concurrency  INTEGER NOT NULL DEFAULT 0,
+  rate         INTEGER NOT NULL DEFAULT 0,
+  rate_per     INTEGER NOT NULL DEFAULT 0,
+  rate_next_at INTEGER NOT NULL DEFAULT 0,
+  PRIMARY KEY (queue, group_key)
+) STRICT;
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN run_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN run_key TEXT NOT NULL DEFAULT '';

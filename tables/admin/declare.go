@@ -25,7 +25,7 @@ type Declaration struct {
 	Name, RenamedFrom string
 	TableNames        []string
 	Order             tables.Order
-	tables.Limits
+	Limits, PerGroup  tables.Limits
 
 	DeadLetterTo string
 }
@@ -41,10 +41,7 @@ func (d Declaration) over(q tables.Queue) tables.Queue {
 	if q.DeadLetterTo = cmp.Or(d.DeadLetterTo, q.DeadLetterTo); q.DeadLetterTo == tables.Nowhere {
 		q.DeadLetterTo = ""
 	}
-	q.Concurrency = max(cmp.Or(d.Concurrency, q.Concurrency), 0)
-	if d.Rate != 0 {
-		q.Rate, q.Per = max(d.Rate, 0), d.Per
-	}
+	q.Limits, q.PerGroup = d.Limits.Over(q.Limits), d.PerGroup.Over(q.PerGroup)
 	return q
 }
 
@@ -141,7 +138,7 @@ func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (don
 		if err != nil {
 			return 0, fmt.Errorf("changing the order of the backlog of queue %q: %w", q.Name, err)
 		}
-		settings := tables.Queue{Order: q.Order, Limits: q.Limits, DeadLetterTo: q.DeadLetterTo}
+		settings := tables.Queue{Order: q.Order, Limits: q.Limits, PerGroup: q.PerGroup, DeadLetterTo: q.DeadLetterTo}
 		alike[settings] = append(alike[settings], q.Name)
 	}
 	for q, names := range alike {
@@ -156,6 +153,8 @@ func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (don
 func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
 	return x.SQL("UPDATE ack_queue SET ordering = ?, concurrency = ?, rate = ?, rate_per = ?",
 		q.Order, q.Concurrency, q.Rate, q.Per.Microseconds()).
+		Add(", group_concurrency = ?, group_rate = ?, group_rate_per = ?",
+			q.PerGroup.Concurrency, q.PerGroup.Rate, q.PerGroup.Per.Microseconds()).
 		Add(", dead_letter_to = ?", q.DeadLetterTo).
 		Add(" WHERE name ?", sqldb.OneOf(names)).Exec()
 }

@@ -90,7 +90,7 @@ func (uids meant) countDone(f tables.Filter, done *int) func(sqldb.Session) erro
 		if f.UID == "" && f.Key == "" {
 			return nil
 		}
-		f = tables.Filter{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key}
+		f = tables.Filter{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key, Group: f.Group}
 		catalogue, err := tables.Resolve(x, &f)
 		if err != nil {
 			return err

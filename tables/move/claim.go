@@ -23,11 +23,22 @@ type Pick struct {
 
 // Picked is what a claim made of a pick.
 type Picked struct {
-	Got     []*tables.Message // in stream order; a Body over the size limit is not loaded
+	Got     []*tables.Message // in the order of Rows; a Body over the size limit is not loaded
 	Cut     bool              // rows were left behind, to be picked again
 	Wait    time.Duration     // until the queue may have room for them
 	Unbound bool              // all were left, since the queue's binding is retired
 	Ordered bool              // all were left, since they need a Sequencing
+
+	// Held is the groups whose rows were left, each with the time until it may have room.
+	Held         map[string]time.Duration
+	GroupChanges int64 // the queue's, by which they were held
+}
+
+func (p *Picked) hold(group string, wait time.Duration) {
+	if p.Held == nil {
+		p.Held = map[string]time.Duration{}
+	}
+	p.Held[group] = wait
 }
 
 // Claim is one request for messages.

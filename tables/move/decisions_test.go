@@ -31,6 +31,7 @@ func TestGateDecides(t *testing.T) {
 		running          tables.Shares
 		unlocked, unsure bool
 		m                tables.Message
+		group            *groupGate
 		want             verdict
 		shares           []string
 	}{
@@ -49,13 +50,24 @@ func TestGateDecides(t *testing.T) {
 		"unique key is free": {m: unique, limits: two, shares: []string{share, "q"}},
 		"unique key runs":    {m: unique, running: tables.Shares{share: 1}, want: parked},
 		"a repeat is locked": {m: unique, unsure: true, want: parked},
+
+		"below both limits": {limits: two, group: &groupGate{limit: limit{Limits: two}}, shares: []string{"g", "q"}},
+		"group is paused":   {group: &groupGate{paused: true}, want: verdict{wait: longestHold, group: true}},
+		"group at concurrency": {
+			group: &groupGate{limit: limit{Limits: two}}, running: tables.Shares{"g": 2},
+			want: verdict{wait: concurrencyWait, group: true},
+		},
+		"group ahead of its rate": {
+			group: &groupGate{limit: limit{Limits: ten, nextAt: now.Add(70 * time.Millisecond)}},
+			want:  verdict{wait: 70 * time.Millisecond, group: true},
+		},
 	} {
-		g := gate{
-			Queue:  tables.Queue{Name: "q", Keyspace: "q", Order: c.order, Limits: c.limits},
-			locked: !c.unlocked, heads: map[string]int64{"k": c.head}, nextAt: c.nextAt,
-			running: func(share string) int { return c.running[share] },
+		q := tables.Queue{Name: "q", Keyspace: "q", Order: c.order, Limits: c.limits}
+		g := newGate(q, func(share string) int { return c.running[share] })
+		g.now, g.locked, g.heads, g.whole.nextAt = now, !c.unlocked, map[string]int64{"k": c.head}, c.nextAt
+		if c.group != nil {
+			g.GroupRules, g.groups, c.group.share = tables.SomeRules, map[string]*groupGate{"": c.group}, "g"
 		}
-		g.open(now)
 		got, shares := g.decide(&c.m, c.unsure)
 		require.Equal(t, c.want, got, name)
 		require.Equal(t, c.shares, shares, name)

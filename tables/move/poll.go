@@ -35,9 +35,8 @@ func Scan(
 
 func scan(x sqldb.Session, s tables.Stream, after tables.Position, limit int) ([]tables.Position, error) {
 	st := x.SQL(`SELECT due_at, id FROM (SELECT due_at, id FROM ack_message {by poll}
-		WHERE table_name = ? AND queue = ? AND poller = ? AND priority = ? AND crashes = ?
-		AND {after} AND due_at <= {now} ORDER BY due_at, id LIMIT ?) found {on primary}`,
-		s.TableName, s.Queue, s.Poller, s.Priority, s.Crashes, after.DueAt, after.DueAt, after.ID, limit)
+		WHERE ? AND {after} AND due_at <= {now} ORDER BY due_at, id LIMIT ?) found {on primary}`,
+		s.Test, after.DueAt, after.DueAt, after.ID, limit)
 	found, err := sqldb.AppendRows(make([]tables.Position, 0, limit), st, func(p *tables.Position) []any {
 		return []any{&p.DueAt, &p.ID}
 	})

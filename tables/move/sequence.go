@@ -19,7 +19,8 @@ type Sequencing struct {
 	For           string   // the queue that wants messages
 	TableNames    []string // that the node handles for it
 	Want          int
-	Window        int // how many rows to look at
+	Asked         []tables.Position // the rows to take if they can run, most wanted first; by default the oldest
+	Window        int               // how many rows to look at
 	Node          int64
 	Held          sqldb.IDs // by the node, or picked for it
 	MaxBody       int
@@ -35,6 +36,7 @@ type Sequenced struct {
 	More      bool // there may be rows that were not dealt with
 	Full      bool // there may be rows beyond the window
 	Busy      bool // another transaction is at work on these queues
+	Ignored   bool // the oldest rows were taken in place of some that were asked for
 	Unordered bool // the routing key has no ordered queue any more
 }
 
@@ -128,6 +130,16 @@ func oldestUnrouted(x sqldb.Session, s *Sequencing, tableNames []string) (window
 	free := func(at tables.Position) bool {
 		return at.DueAt <= heads[0].Now && !s.Held.Has(at.ID) && !others.IDs.Has(at.ID)
 	}
+	taken := func(at tables.Position) bool { return !free(at) }
+	// Fewer rows have fewer predecessors.
+	for n := len(s.Asked); n > 0 && len(heads) > 0; n /= 16 {
+		some := slices.SortedFunc(slices.Values(s.Asked[:n]), tables.Position.Compare)
+		window, err = withPredecessors(x, some, tableNames)
+		if len(window) > 0 || err != nil {
+			return slices.DeleteFunc(window, taken), err
+		}
+		s.Ignored = true
+	}
 	var asked []tables.Position
 	for _, head := range heads {
 		found, after := 0, tables.Before(math.MinInt64)
@@ -157,16 +169,16 @@ func oldestUnrouted(x sqldb.Session, s *Sequencing, tableNames []string) (window
 		return window, nil
 	}
 	express, err := withPredecessors(x, asked, tableNames)
-	if express = slices.DeleteFunc(express, func(at tables.Position) bool { return !free(at) }); len(express) == 0 {
+	if express = slices.DeleteFunc(express, taken); len(express) == 0 {
 		return window, err
 	}
 	return express, err
 }
 
 // withPredecessors adds to some rows all the unrouted ones before them with the same keys. That
-// lets a priority or a lane pass the backlog of other keys. It returns nothing if there are too many.
+// lets a priority, lane or group pass the backlog of other keys. It returns nothing if there are too many.
 func withPredecessors(x sqldb.Session, rows []tables.Position, tableNames []string) ([]tables.Position, error) {
-	const most = 2000
+	most := 2000 + 4*len(rows)
 	keys, err := x.SQL("SELECT {biz_key} FROM ack_message {by id} WHERE ? AND biz_key <> ''",
 		tables.MessageTable.Has(tables.IDsAt(rows))).Texts()
 	if err != nil || len(keys) == 0 {
@@ -174,12 +186,13 @@ func withPredecessors(x sqldb.Session, rows []tables.Position, tableNames []stri
 	}
 	last := rows[len(rows)-1]
 	earlier, err := sqldb.Collect(x.SQL(`SELECT due_at, id FROM ack_message {by key} WHERE biz_key ? AND biz_key <> ''
-		AND queue = '' AND table_name ? AND due_at <= ? LIMIT ?`,
-		sqldb.OneOf(keys), sqldb.OneOf(tableNames), last.DueAt, most),
+		AND queue = '' AND table_name ? LIMIT ?`, sqldb.OneOf(keys), sqldb.OneOf(tableNames), most),
 		func(p *tables.Position) []any { return []any{&p.DueAt, &p.ID} })
 	if err != nil || len(earlier) == most {
 		return nil, err
 	}
+	// Not in the query, whose limit would then not bound what it reads.
+	earlier = slices.DeleteFunc(earlier, func(at tables.Position) bool { return at.DueAt > last.DueAt })
 	rows = slices.Concat(rows, earlier)
 	slices.SortFunc(rows, tables.Position.Compare)
 	return slices.Compact(rows), nil

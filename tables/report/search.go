@@ -221,7 +221,7 @@ func (k *seeker) historySources() (sources []source, residual bool, err error) {
 			})
 		}
 	}
-	return sources, k.TableName != "" || k.Error != "", err
+	return sources, k.TableName+k.Error+k.Group != "", err
 }
 
 func (k *seeker) read(found []tables.Position) (page []Found, err error) {

@@ -23,6 +23,8 @@ type Survey struct {
 	Redeployed    []tables.Stream // retired bindings with whose handlers a process has started since
 	Strays        []Stray
 	ReadOnly      bool // the server, though on MySQL an administrator may still write
+
+	unpaused map[queueStream]sqldb.Time
 }
 
 // QueuesOf lists the queues that a stream's rows are for.
@@ -59,6 +61,9 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 			return err
 		}
 		if err = x.SQL("SELECT {read only}").Scan(&survey.ReadOnly); err != nil {
+			return err
+		}
+		if err = survey.readUnpaused(x); err != nil {
 			return err
 		}
 		if survey.Strays, err = readStrays(x); err != nil {

@@ -23,6 +23,8 @@ var mysql = dialect{
 		"by schedule group": "FORCE INDEX (ack_schedule_group)",
 		"by id":             "FORCE INDEX (PRIMARY)",
 		"by poll":           "FORCE INDEX (ack_message_poll)",
+		"by group":          "FORCE INDEX (ack_message_group)",
+		"due in group":      "due_at",
 		"by outcome":        "FORCE INDEX (ack_history_outcome)",
 		"by uid":            "FORCE INDEX (ack_history_uid)",
 		"by message":        "FORCE INDEX (ack_message_key)",
@@ -33,7 +35,8 @@ var mysql = dialect{
 		"unindexed outcome": "CONCAT(h.outcome)",
 		"or add activity": `ON DUPLICATE KEY UPDATE runs = runs + VALUES(runs), done = done + VALUES(done),
 			failed = failed + VALUES(failed), dead = dead + VALUES(dead), waited = waited + VALUES(waited)`,
-		"after": "(due_at > ? OR due_at = ? AND id > ?)",
+		"after in group": "(due_at > ? OR due_at = ? AND id > ?)",
+		"after":          "(due_at > ? OR due_at = ? AND id > ?)",
 	},
 	// Text travels as bytes in both directions, so the DSN's charset cannot change it.
 	// A parameter would be recoded by MariaDB, and cost a round trip to prepare.

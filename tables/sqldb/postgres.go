@@ -29,6 +29,8 @@ var postgres = dialect{
 		"by schedule group": "",
 		"by id":             "",
 		"by poll":           "",
+		"by group":          "",
+		"due in group":      "(due_at + 0)", // which no other index has
 		"by outcome":        "",
 		"by uid":            "",
 		"by message":        "",
@@ -38,6 +40,7 @@ var postgres = dialect{
 		"same key":          "t.biz_key BETWEEN k.biz_key AND k.biz_key", // which the primary key cannot sort
 		"unindexed outcome": "h.outcome || ''",
 		"or add activity":   addActivity,
+		"after in group":    "due_at + 0 >= ? AND (due_at + 0, id) > (?, ?)",
 		"after":             "due_at >= ? AND (due_at, id) > (?, ?)",
 	},
 	readText:    "%s",

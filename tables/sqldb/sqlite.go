@@ -21,6 +21,8 @@ var sqlite = dialect{
 		"by schedule group": "INDEXED BY ack_schedule_group",
 		"by id":             "",
 		"by poll":           "INDEXED BY ack_message_poll",
+		"by group":          "INDEXED BY ack_message_group",
+		"due in group":      "due_at",
 		"by outcome":        "INDEXED BY ack_history_outcome",
 		"by uid":            "INDEXED BY ack_history_uid",
 		"by message":        "INDEXED BY ack_message_uid",
@@ -30,6 +32,7 @@ var sqlite = dialect{
 		"same key":          "t.biz_key = k.biz_key",
 		"unindexed outcome": "+h.outcome",
 		"or add activity":   addActivity,
+		"after in group":    "due_at >= ? AND (due_at, id) > (?, ?)",
 		"after":             "due_at >= ? AND (due_at, id) > (?, ?)",
 	},
 	// A driver may take text that looks like a time for one, and hand it back in another format.

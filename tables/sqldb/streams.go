@@ -35,13 +35,12 @@ func (db *DB) wantsAnalysis(took time.Duration) bool {
 	return db.dialect.looseScan && took > slow && (last == nil || time.Since(*last) > every)
 }
 
+const streamColumns = "table_name, queue, poller, priority, crashes"
+
 // HeadsQuery selects the first row of each stream of some routing keys, or of all if it is given none, at the cost
-// of one index seek for each. The caller may add a WHERE.
-func (x Session) HeadsQuery(tableNames []string) *Statement {
-	const (
-		read          = "SELECT {table_name}, {queue}, poller, priority, crashes, due_at, {now} FROM "
-		streamColumns = "table_name, queue, poller, priority, crashes"
-	)
+// of one index seek for each. Another column may follow, in which that row is head. The caller may add a WHERE.
+func (x Session) HeadsQuery(tableNames []string, column string) *Statement {
+	read := "SELECT {table_name}, {queue}, poller, priority, crashes, due_at, {now}, " + column + " FROM "
 	if !x.dialect.looseScan {
 		return x.hop(tableNames).Add(read + "head")
 	}
@@ -78,4 +77,20 @@ func (x Session) hop(tableNames []string) *Statement {
 		" UNION ALL " + row + "head h" + seek + `table_name = h.table_name
 		AND (queue, poller, priority, crashes) >= (h.queue || '', h.poller + 0, h.priority + 0, h.crashes + 1)` +
 		first + ") ")
+}
+
+// GroupsQuery selects the groups of a stream that come after one, each with its first due time and the clock, at the
+// cost of an index seek or two for each. stream writes the test for its rows.
+func (x Session) GroupsQuery(stream func(*Statement), after string, limit int) *Statement {
+	const read, rows = "SELECT {group_key}, due_at, {now} FROM (", " FROM ack_message {by group} WHERE ? AND group_key "
+	if x.dialect.looseScan {
+		const order = " BY " + streamColumns + ", group_key"
+		return x.SQL(read+"SELECT group_key, MIN(due_at) AS due_at"+rows+"> ? GROUP"+order+" ORDER"+order+
+			" LIMIT ?) found {on primary}", stream, after, limit)
+	}
+	const next = " ORDER BY group_key LIMIT 1)"
+	return x.SQL("WITH RECURSIVE names (name) AS (SELECT (SELECT group_key"+rows+"> ?"+next+
+		" UNION ALL SELECT (SELECT group_key"+rows+"> name"+next+" FROM names WHERE name IS NOT NULL) "+
+		read+"SELECT name AS group_key, (SELECT due_at"+rows+"= name ORDER BY {due in group} LIMIT 1) AS due_at "+
+		"FROM names WHERE name IS NOT NULL LIMIT ?) found", stream, after, stream, stream, limit)
 }

@@ -24,7 +24,7 @@ func TestSQLiteHopsBetweenStreams(t *testing.T) {
 		x := s.In(t.Context(), s.pool)
 		for _, tableNames := range [][]string{nil, {"a", "b"}} {
 			st := x.SQL("EXPLAIN QUERY PLAN ")
-			st.Raw(x.HeadsQuery(tableNames).String())
+			st.Raw(x.HeadsQuery(tableNames, "0").String())
 			steps, err := Collect(st, func(step *string) []any { return []any{new(int), new(int), new(int), step} })
 			require.NoError(t, err)
 			plan := strings.Join(steps, "\n")
@@ -48,7 +48,8 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {
 				require.NoError(t, x.SQL(entriesRead).Scan(&before))
 				start := time.Now()
-				err := x.HeadsQuery([]string{"a", "b"}).Add(" {on primary}").Each(func(*sql.Rows) error { return nil })
+				err := x.HeadsQuery([]string{"a", "b"}, "0").Add(" {on primary}").
+					Each(func(*sql.Rows) error { return nil })
 				x.AnalyzeIfSlow(time.Since(start))
 				return cmp.Or(err, x.SQL(entriesRead).Scan(&after))
 			}))
@@ -78,7 +79,7 @@ func TestPostgresHopsBetweenStreamsWhenABacklogGrows(t *testing.T) {
 			var before, after int
 			require.NoError(t, conn.Poll(t.Context(), func(x Session) error {
 				require.NoError(t, x.SQL(entriesRead).Scan(&before))
-				err := x.HeadsQuery([]string{"a"}).Each(func(*sql.Rows) error { return nil })
+				err := x.HeadsQuery([]string{"a"}, "0").Each(func(*sql.Rows) error { return nil })
 				return cmp.Or(err, x.SQL(entriesRead).Scan(&after))
 			}))
 			return after - before
