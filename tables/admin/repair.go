@@ -82,8 +82,9 @@ func (d Damage) restoreQueues(x sqldb.Session) error {
 				return err
 			}
 		}
-		added, err := x.SQL(`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, paused)
-			VALUES (?, ?, ?, ?) {do nothing}`, q.Name, q.Keyspace, q.RenamedTo, q.Paused).Affected()
+		added, err := x.SQL(`INSERT {ignore} INTO ack_queue (name, keyspace, renamed_to, paused,
+			group_rules, group_changes) VALUES (?, ?, ?, ?, ?, ?) {do nothing}`,
+			q.Name, q.Keyspace, q.RenamedTo, q.Paused, int(q.GroupRules), q.GroupChanges+1).Affected()
 		if added > 0 {
 			err = writeSettings(x, q, q.Name)
 		}
