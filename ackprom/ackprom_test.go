@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -84,6 +85,30 @@ func busy(t *testing.T, db testdb.DB) []prometheus.Collector {
 	require.NoError(t, err)
 	kit.Advance(time.Minute)
 	return []prometheus.Collector{ackprom.NewCollector(kit.Engine), deliveries}
+}
+
+func TestSchedulesOfRunTimeShareOneLabel(t *testing.T) {
+	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+		cfg := engine.Config{Schedules: []engine.Schedule{{Name: "close", Every: time.Hour}}}
+		kit := acktest.New(t, db.Open(t), cfg)
+		kit.Run()
+		for name, every := range map[string]time.Duration{"a": 1000 * time.Hour, "b": time.Hour, "c": time.Second} {
+			require.NoError(t, kit.SetSchedule(t.Context(), engine.Schedule{Name: name, Every: every}))
+		}
+		require.NoError(t, errors.Join(kit.PauseSchedule(t.Context(), "close"), kit.PauseSchedule(t.Context(), "c")))
+		first, err := kit.Schedule(t.Context(), "b")
+		require.NoError(t, err)
+		got := scrapeWhenUp(t, ackprom.NewCollector(kit.Engine))
+		maps.DeleteFunc(got, func(name string, _ float64) bool {
+			return !strings.Contains(name, "schedule_") && !strings.Contains(name, "_schedules")
+		})
+		require.Equal(t, map[string]float64{
+			`acktable_schedule_paused{schedule="close"}`:                      1,
+			`acktable_schedule_next_timestamp_seconds{schedule="(run time)"}`: float64(first.Next.Unix()),
+			`acktable_run_time_schedules{state="active"}`:                     2,
+			`acktable_run_time_schedules{state="paused"}`:                     1,
+		}, got)
+	})
 }
 
 func TestMetricsShowTheQueuesAndTheRuns(t *testing.T) {

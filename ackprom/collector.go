@@ -25,7 +25,9 @@ var (
 		add, "queue")
 	scheduleNextAt = newGauge("schedule_next_timestamp_seconds", "When the schedule's next tick is due.",
 		lowest, "schedule")
-	queues, lanes = newBacklog("queue"), newBacklog("lane")
+	schedulePaused   = newGauge("schedule_paused", "Whether the declared schedule is paused.", lowest, "schedule")
+	runTimeSchedules = newGauge("run_time_schedules", "Schedules that were set at run time.", add, "state")
+	queues, lanes    = newBacklog("queue"), newBacklog("lane")
 )
 
 // backlog is the gauges that queues and lanes both have.
@@ -70,7 +72,7 @@ type collector struct{ eng *engine.Engine }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, g := range slices.Concat([]*gauge{up, nodes, problems, unrouted, deadLetters, scheduleNextAt},
-		queues.gauges(), lanes.gauges()) {
+		[]*gauge{schedulePaused, runTimeSchedules}, queues.gauges(), lanes.gauges()) {
 		out <- g.desc
 	}
 }
@@ -107,9 +109,7 @@ func (s scrape) recordStats(stats engine.Stats) {
 			s.record(unrouted, float64(n), bounded(i, route.TableName))
 		}
 	}
-	for i, schedule := range stats.Schedules {
-		s.record(scheduleNextAt, float64(schedule.Next.Unix()), bounded(i, schedule.Name))
-	}
+	s.recordSchedules(stats)
 	for _, kind := range []engine.AlertKind{
 		engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck, engine.AlertRetired,
 		engine.AlertStraySignal,
@@ -120,4 +120,21 @@ func (s scrape) recordStats(stats engine.Stats) {
 	for _, p := range stats.Problems {
 		s.record(problems, float64(max(p.Count, 1)), string(p.Kind))
 	}
+}
+
+// recordSchedules gives those that were set at run time one label, since there may be one for each customer.
+func (s scrape) recordSchedules(stats engine.Stats) {
+	declared := 0
+	for _, schedule := range stats.Schedules {
+		name := "(run time)"
+		if schedule.Declared {
+			name, declared = bounded(declared, schedule.Name), declared+1
+			s.record(schedulePaused, oneIf(schedule.Paused), name)
+		}
+		if !schedule.Paused {
+			s.record(scheduleNextAt, float64(schedule.Next.Unix()), name)
+		}
+	}
+	s.record(runTimeSchedules, float64(stats.RunTimeSchedules.Active), "active")
+	s.record(runTimeSchedules, float64(stats.RunTimeSchedules.Paused), "paused")
 }

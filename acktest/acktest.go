@@ -125,8 +125,8 @@ func (k *Kit) RunTwice() []Delivery {
 // it to the application as its clock.
 func (k *Kit) Now() time.Time { return time.Now().Add(k.clock.Ahead()) }
 
-// Advance moves [Kit.Now] forward, and with it delays, due times, retries, expiries, windows, schedules
-// and retention.
+// Advance moves [Kit.Now] forward, and with it delays, due times, debounces, retries, expiries, windows,
+// schedules and retention.
 func (k *Kit) Advance(d time.Duration) {
 	k.t.Helper()
 	if d < 0 {

@@ -83,24 +83,25 @@ func TestSchedulesThatFallDueTogetherArePublishedOnceEach(t *testing.T) {
 		}
 		later := time.Now().AddDate(0, 1, 0).UnixMicro()
 		r.addSchedules("idle", idle, yearly, later)
-		r.addSchedules("due", due, yearly, later+1)
-		start := time.Now()
-		for range 3 {
-			r.start(engine.Config{})
-		}
-		started := time.Since(start) / 3
-		start = time.Now()
-		r.stats()
-		counted := time.Since(start)
+		r.addSchedules("due", due, yearly, later)
+		for round, added := range []int{1, 2} { // so one process, and then three
+			start := time.Now()
+			for range added {
+				r.start(engine.Config{})
+			}
+			started, start := time.Since(start)/time.Duration(added), time.Now()
+			r.stats()
+			counted := time.Since(start)
 
-		at := time.Now().Add(time.Duration(1+scale()/5) * time.Second).UnixMicro()
-		r.exec("UPDATE ack_schedule SET next_at = ? WHERE declared = 0 AND next_at = ?", at, later+1)
-		r.awaitCount(0, "(SELECT 1 AS one FROM ack_schedule WHERE declared = 0 AND next_at = ? LIMIT 1) due", at)
-		r.Logf("%d schedules: Start %v, Stats %v, and %d ticks committed %v after they were due",
-			idle+due, started, counted, due, time.Since(time.UnixMicro(at)))
-		require.Equal(r, []int{due, due, due}, []int{
-			r.count("ack_message"), r.count("(SELECT DISTINCT biz_key, group_key FROM ack_message) k"),
-			r.count("ack_schedule WHERE last_at = ?", at),
-		})
+			at := time.Now().Add(time.Duration(1+scale()/5) * time.Second).UnixMicro()
+			r.exec("UPDATE ack_schedule SET next_at = ? WHERE name LIKE 'due%'", at)
+			r.awaitCount(0, "(SELECT 1 AS one FROM ack_schedule WHERE declared = 0 AND next_at = ? LIMIT 1) due", at)
+			r.Logf("%s, %d schedules, %d processes: Start %v, Stats %v, and %d ticks committed %v after they were due",
+				r.Kind, idle+due, 1+2*round, started, counted, due, time.Since(time.UnixMicro(at)))
+			require.Equal(r, []int{(round + 1) * due, (round + 1) * due, due}, []int{
+				r.count("ack_message"), r.count("(SELECT DISTINCT biz_key, group_key, headers FROM ack_message) k"),
+				r.count("ack_schedule WHERE last_at = ?", at),
+			})
+		}
 	})
 }

@@ -57,7 +57,8 @@ func TestJSONFieldsAreStable(t *testing.T) {
 		require.Equal(r, "ack attempts due_at error expires_at finished_at group headers id key msg priority published_at "+
 			"queue remark size state table_name uid",
 			fields(decode[page](r, "trace", "A1").Messages[0]))
-		require.Equal(r, "lanes nodes problems queues routes schedules", fields(decode[object](r, "stats")))
+		require.Equal(r, "lanes nodes problems queues routes run_time_schedules schedules",
+			fields(decode[object](r, "stats")))
 		for command, want := range map[string]string{
 			"queues": "blocked concurrency dead due estimated name oldest_due_seconds order paused rate " +
 				"rate_per_seconds retrying running scheduled table_names",
@@ -184,7 +185,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 func TestCompletion(t *testing.T) {
 	each(t, func(r *rig) {
 		for line, want := range map[string]string{
-			"pause ": "queue\nlane\n", "pause queue ": "invoice\npoints\nsms\n",
+			"pause ": "queue\nlane\nschedule\n", "pause queue ": "invoice\npoints\nsms\n",
 			"resume lane ": "general\nretry\n", "retire p": "points\n", "rename sms ": "",
 			"replay --queue s": "sms\n", "publish o": "orderPaid\n", "search --state ru": "running\n",
 		} {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/acktable/acktable/engine"
 )
 
 const completionPatience = 2 * time.Second
@@ -55,15 +57,19 @@ func (a *app) completeNames(kind string) cobra.CompletionFunc {
 		cmd.SetContext(ctx)
 		byKind := map[string][]string{}
 		_ = a.with(reads, func(ctx context.Context, t target, _ []string) error {
+			if kind == "schedule" {
+				page, err := t.Schedules(ctx, engine.ScheduleSearch{Prefix: typed})
+				for _, s := range page {
+					byKind[kind] = append(byKind[kind], s.Name)
+				}
+				return err
+			}
 			stats, err := t.Stats(ctx)
 			for _, q := range stats.Queues {
 				byKind["queue"] = append(byKind["queue"], q.Name)
 			}
 			for _, l := range stats.Lanes {
 				byKind["lane"] = append(byKind["lane"], l.Name)
-			}
-			for _, s := range stats.Schedules {
-				byKind["schedule"] = append(byKind["schedule"], s.Name)
 			}
 			for _, r := range stats.Routes {
 				byKind["routing key"] = append(byKind["routing key"], r.TableName)

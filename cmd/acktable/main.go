@@ -128,7 +128,7 @@ func (a *app) root() *cobra.Command {
 	group("Look at messages:", a.traceCommand(), a.searchCommand(), a.tailCommand(), a.deadCommand(), a.errorsCommand())
 	group("Change messages:", append(a.changeCommands(), a.publishCommand(), a.eraseCommand())...)
 	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(),
-		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.forgetCommand())
+		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.scheduleCommand(), a.forgetCommand())
 	group("Set up and run:", a.migrateCommand(), a.environmentCommand(), a.serveCommand(), a.demoCommand())
 	a.addCompletions(root)
 	readAsInYAML(root)

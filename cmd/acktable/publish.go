@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,12 +26,19 @@ type fields struct {
 	Delay    string            `json:"delay"`
 	DueAt    string            `json:"due_at"`
 	Expiry   string            `json:"expiry"`
+	Debounce string            `json:"debounce"`
+	Quiet    string            `json:"quiet"`
+	Longest  string            `json:"longest"`
 }
 
 // options returns an option for each field that is set.
 func (f fields) options() (opts []engine.Option, err error) {
 	if f.Delay != "" && f.DueAt != "" {
 		return nil, errors.New("give a delay or a due time, not both")
+	}
+	debounce := []string{f.Debounce, f.Quiet, f.Longest}
+	if slices.Contains(debounce, "") && slices.Max(debounce) != "" {
+		return nil, errors.New("debounce, quiet and longest go together; give all three")
 	}
 	add := func(set bool, opt engine.Option) {
 		if set {
@@ -57,6 +65,8 @@ func (f fields) options() (opts []engine.Option, err error) {
 	add(f.Delay != "", engine.WithDelay(duration("delay", f.Delay)))
 	add(f.DueAt != "", engine.WithDueAt(dueAt))
 	add(f.Expiry != "", engine.WithExpiry(duration("expiry", f.Expiry)))
+	add(f.Debounce != "",
+		engine.WithDebounce(f.Debounce, duration("quiet time", f.Quiet), duration("longest wait", f.Longest)))
 	if f.Priority != nil {
 		opts = append(opts, engine.WithPriority(*f.Priority))
 	}
@@ -78,7 +88,8 @@ func (a *app) publishCommand() *cobra.Command {
 
 With a ROUTING_KEY, each line is a body. Without one, each line is an object with
 "table_name" and "msg" (a JSON value, or a string for any other text), and optionally
-"uid", "key", "group", "remark", "headers", "lane", "priority", "delay", "due_at" and "expiry".
+"uid", "key", "group", "remark", "headers", "lane", "priority", "delay", "due_at", "expiry",
+"debounce", "quiet" and "longest".
 Input that could be meant in two ways is refused, until --lines or --array says which.`,
 		Example: `  acktable publish orderPaid '{"OrderNo":"A1","Cents":995}' --key A1
   acktable publish orderPaid --file orders.jsonl
@@ -135,5 +146,8 @@ Input that could be meant in two ways is refused, until --lines or --array says 
 	flags.StringVar(&f.Delay, "delay", "", "run after this `duration`, such as 30m")
 	flags.StringVar(&f.DueAt, "due-at", "", "run at this RFC 3339 `time`")
 	flags.StringVar(&f.Expiry, "expiry", "", "do not run later than this `duration` after the publish")
+	flags.StringVar(&f.Debounce, "debounce", "", "make one run of a burst of messages with this `key`")
+	flags.StringVar(&f.Quiet, "quiet", "", "run once that key has had no publish for this `duration`")
+	flags.StringVar(&f.Longest, "longest", "", "or else after this `duration`")
 	return cmd
 }

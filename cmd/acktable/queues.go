@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,30 +13,33 @@ import (
 	"github.com/acktable/acktable/engine"
 )
 
+// switches sets something in a queue, a lane or a schedule, by that word.
+type switches map[string]func(*engine.Engine, context.Context, string) error
+
 func (a *app) pauseCommand() *cobra.Command {
-	return a.switchCommand("pause", "Stop all nodes from starting the messages of a queue or lane", true,
-		(*engine.Engine).PauseQueue, (*engine.Engine).PauseLane)
+	return a.switchCommand("pause", "Stop the messages of a queue or lane, or the ticks of a schedule", true, switches{
+		"queue": (*engine.Engine).PauseQueue, "lane": (*engine.Engine).PauseLane,
+		"schedule": (*engine.Engine).PauseSchedule,
+	})
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.switchCommand("resume", "Undo a pause", false, (*engine.Engine).ResumeQueue, (*engine.Engine).ResumeLane)
+	return a.switchCommand("resume", "Undo a pause", false, switches{
+		"queue": (*engine.Engine).ResumeQueue, "lane": (*engine.Engine).ResumeLane,
+		"schedule": (*engine.Engine).ResumeSchedule,
+	})
 }
 
-func (a *app) switchCommand(
-	verb, short string, paused bool, queue, lane func(*engine.Engine, context.Context, string) error,
-) *cobra.Command {
+func (a *app) switchCommand(verb, short string, paused bool, apply switches) *cobra.Command {
+	kinds := []string{"queue", "lane", "schedule"}
 	return &cobra.Command{
-		Use:               verb + " queue|lane NAME",
+		Use:               verb + " " + strings.Join(kinds, "|") + " NAME",
 		Short:             short,
 		Example:           fmt.Sprintf("  acktable %[1]s queue sms\n  acktable %[1]s lane retry", verb),
-		Args:              kindAndName(verb, "queue", "lane"),
-		ValidArgsFunction: a.completeKindAndName("queue", "lane"),
+		Args:              kindAndName(verb, kinds...),
+		ValidArgsFunction: a.completeKindAndName(kinds...),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
-			apply := queue
-			if args[0] == "lane" {
-				apply = lane
-			}
-			if err := apply(t.Engine, ctx, args[1]); err != nil {
+			if err := apply[args[0]](t.Engine, ctx, args[1]); err != nil {
 				return err
 			}
 			return a.report(record{text(args[0], args[1]), yesNo("paused", paused)},
@@ -43,11 +48,11 @@ func (a *app) switchCommand(
 	}
 }
 
-// kindAndName accepts one of two words, and a name.
-func kindAndName(verb, one, other string) cobra.PositionalArgs {
+// kindAndName accepts one of some words, and a name.
+func kindAndName(verb string, kinds ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 || args[0] != one && args[0] != other {
-			return fmt.Errorf("write `%[1]s %[2]s NAME` or `%[1]s %[3]s NAME`", verb, one, other)
+		if len(args) == 0 || !slices.Contains(kinds, args[0]) {
+			return fmt.Errorf("write `%s %s NAME`", verb, strings.Join(kinds, " NAME` or `"+verb+" "))
 		}
 		return exactly(2)(cmd, args)
 	}

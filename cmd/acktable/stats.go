@@ -25,8 +25,6 @@ var statsParts = []struct {
 	{"routes", "List the routing keys, and the lanes and queues that they lead to",
 		func(s engine.Stats) []record { return records(s.Routes, routeRecord) }},
 	{"nodes", "List the consuming processes", func(s engine.Stats) []record { return records(s.Nodes, nodeRecord) }},
-	{"schedules", "List the schedules, with their last and next ticks",
-		func(s engine.Stats) []record { return records(s.Schedules, scheduleRecord) }},
 }
 
 func (a *app) statsCommands() []*cobra.Command {
@@ -46,7 +44,7 @@ func (a *app) statsCommands() []*cobra.Command {
 		commands = append(commands,
 			command(part.name, part.short, func(s engine.Stats) error { return a.list(part.name, part.rows(s)) }))
 	}
-	return commands
+	return append(commands, a.schedulesCommand())
 }
 
 func (a *app) printStats(stats engine.Stats) error {
@@ -61,6 +59,13 @@ func (a *app) printStats(stats engine.Stats) error {
 	}
 	for _, part := range statsParts {
 		add(part.name, part.rows(stats))
+	}
+	add("schedules", records(stats.Schedules, scheduleRecord))
+	set := stats.RunTimeSchedules
+	counts := record{number("active", set.Active).headed("ACTIVE RUN-TIME SCHEDULES"), number("paused", set.Paused),
+		yesNo("more", set.More)}
+	if whole = append(whole, newField("run_time_schedules", counts, "")); set != (engine.ScheduleCounts{}) {
+		tables = append(tables, tableOf("schedules", []record{counts}))
 	}
 	add("problems", records(stats.Problems, func(p engine.Alert) record {
 		return record{text("kind", string(p.Kind)).headed("PROBLEM"), text("text", p.Text),
@@ -124,13 +129,6 @@ func routingKey(tableName string) field { return text("table_name", tableName).h
 
 func nodeRecord(n engine.NodeStats) record {
 	return record{text("name", n.Name).headed("NODE"), names("lanes", n.Lanes), names("queues", n.Queues)}
-}
-
-func scheduleRecord(s engine.ScheduleStats) record {
-	return record{text("name", s.Name).headed("SCHEDULE"), routingKey(s.TableName), text("cron", s.Cron),
-		text("zone", s.Zone), span("every", s.Every),
-		moment("last_at", s.Last), moment("next_at", s.Next),
-		yesNo("skip_missed", s.SkipMissed).jsonOnly(), text("body", s.Body).jsonOnly()}
 }
 
 func (a *app) activityCommand() *cobra.Command {
