@@ -157,6 +157,24 @@ func TestBackfillGivesEachEarlierMessageOnce(t *testing.T) {
 	})
 }
 
+func TestBackfillKeepsOrderOverRoutingKeysAndBothTables(t *testing.T) {
+	each(t, func(r *rig) {
+		onBoth := func(queue string, fn handlers.HandleFunc) []handlers.Handler {
+			return []handlers.Handler{handlers.Raw(queue, "a", fn), handlers.Raw(queue, "b", fn)}
+		}
+		for i, tableName := range []string{"b", "a", "b", "a"} {
+			r.publish(step(tableName, "k", i))
+		}
+		r.node(engine.Config{}, onBoth("points", func(_ context.Context, m *handlers.Message) error {
+			return map[string]error{"3": handlers.Snooze(time.Hour)}[string(m.Body)]
+		})...).runAllDue()
+
+		r.start(ordered("search"), onBoth("search", r.orderCheck().then(succeed))...)
+		require.Equal(r, 4, must(r.pub.Backfill(r.Context(), engine.Backfill{Queue: "search"})))
+		r.awaitCount(4, "ack_history WHERE queue = 'search'")
+	})
+}
+
 func TestRetiringOneRoutingKeyKeepsOrderAndDelays(t *testing.T) {
 	each(t, func(r *rig) {
 		fn := r.orderCheck().then(succeed)

@@ -29,13 +29,29 @@ const backfillSpan = 2000
 
 const inFlightWait = 100 * time.Millisecond
 
-// backfill is the state of one routing key's.
+// backfill is one under way. It takes all of the queue's routing keys together, so that they stay in order.
 type backfill struct {
 	Backfill
-	tableName      string
-	since, boundAt sqldb.Time
-	maxBody        int
-	leftSome       bool // for their size, so the place is not stored
+	since   sqldb.Time
+	maxBody int
+
+	added, tooLarge int
+	purged          bool // some of its routing keys had to be passed over
+}
+
+// pass is one reading of a table.
+type pass struct {
+	source sqldb.Table
+	after  int64
+	stores bool // its place, from which a later backfill goes on
+}
+
+// backfillBinding is one routing key's row of ack_binding.
+type backfillBinding struct {
+	tableName string
+	boundAt   sqldb.Time
+	purged    bool
+	after     int64 // in history
 }
 
 // RunBackfill returns how many messages it added, or would add, and how many it had to leave out
@@ -44,39 +60,47 @@ type backfill struct {
 // Its sources are history, and the rows that other queues have not finished. It adds a message
 // unless the queue has it in either table, and stores its place in history with each batch.
 func RunBackfill(ctx context.Context, db *sqldb.DB, request Backfill, maxBody int) (added, tooLarge int, err error) {
-	var tableNames []string
-	err = onQueue(ctx, db, request.Queue, func(_ sqldb.Session, c tables.Catalogue, q tables.Queue) error {
-		if tableNames = c.Bindings.TableNames(q.Name); len(tableNames) == 0 {
+	b := backfill{Backfill: request, since: sqldb.At(request.Since), maxBody: maxBody}
+	var ordered bool
+	err = onQueue(ctx, db, b.Queue, func(_ sqldb.Session, c tables.Catalogue, q tables.Queue) error {
+		if ordered = q.Order != ""; len(c.Bindings.TableNames(q.Name)) == 0 {
 			return fault.Conflict.Errorf("queue %q is retired", q.Name)
 		}
 		return nil
 	})
-	for _, tableName := range tableNames {
-		b := backfill{Backfill: request, tableName: tableName, since: sqldb.At(request.Since), maxBody: maxBody}
-		// The way that rows move, so that none slips by.
-		for _, source := range []sqldb.Table{tables.MessageTable, tables.HistoryTable} {
-			var after int64
-			batch := func(ctx context.Context) (more bool, err error) {
-				var done backfilled
-				err = onQueue(ctx, db, b.Queue, func(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
-					done, err = b.batch(x, c, q, source, after)
-					return err
-				})
-				if err == nil {
-					after, added, tooLarge = done.upTo, added+done.added, tooLarge+done.tooLarge
-					tables.Filter{Progress: b.Progress}.Report(added)
-				}
-				if done.more && done.upTo == 0 {
-					time.Sleep(inFlightWait)
-				}
-				return done.more, err
-			}
-			if err == nil {
-				err = sqldb.InBatches(ctx, batch)
-			}
+	if err == nil && ordered && !b.DryRun { // what has finished is older than what has not
+		err = b.run(ctx, db, pass{source: tables.HistoryTable})
+		b.tooLarge = 0 // since they are met again
+	}
+	// The way that rows move, so that none slips by.
+	for _, p := range []pass{{source: tables.MessageTable}, {source: tables.HistoryTable, stores: true}} {
+		if err == nil {
+			err = b.run(ctx, db, p)
 		}
 	}
-	return added, tooLarge, err
+	if err == nil && b.purged {
+		err = fault.Conflict.Errorf("the early history of queue %q has been purged, "+
+			"so there is no telling what it already got", b.Queue)
+	}
+	return b.added, b.tooLarge, err
+}
+
+func (b *backfill) run(ctx context.Context, db *sqldb.DB, p pass) error {
+	return sqldb.InBatches(ctx, func(ctx context.Context) (more bool, err error) {
+		var done backfilled
+		err = onQueue(ctx, db, b.Queue, func(x sqldb.Session, c tables.Catalogue, q tables.Queue) error {
+			done, err = b.batch(x, c, q, p)
+			return err
+		})
+		if err == nil {
+			p.after, b.added, b.tooLarge = done.upTo, b.added+done.added, b.tooLarge+done.tooLarge
+			tables.Filter{Progress: b.Progress}.Report(b.added)
+		}
+		if done.more && done.upTo == 0 {
+			time.Sleep(inFlightWait)
+		}
+		return done.more, err
+	})
 }
 
 type backfilled struct {
@@ -85,38 +109,37 @@ type backfilled struct {
 	more            bool
 }
 
-func (b *backfill) batch(
-	x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, after int64,
-) (done backfilled, err error) {
+// bindings returns those that can be backfilled, the one that is furthest behind first.
+func (b *backfill) bindings(x sqldb.Session, q tables.Queue) ([]backfillBinding, error) {
+	// The binding committed some time after it was stamped.
+	all, err := sqldb.Collect(x.SQL(`SELECT {table_name}, {greatest}(created_at, rebound_at) + ?, purged,
+		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding
+		WHERE queue = ? AND retired = 0 ORDER BY 4`, 2*sqldb.Timeout.Microseconds(), b.since, q.Name),
+		func(k *backfillBinding) []any { return []any{&k.tableName, &k.boundAt, &k.purged, &k.after} })
+	purged, all := each.Split(all, func(k backfillBinding) bool { return k.purged })
+	b.purged = len(purged) > 0
+	return all, err
+}
+
+func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, p pass) (done backfilled, err error) {
 	if _, err := tables.LockQueues(x, []string{q.Name}, sqldb.WaitLock); err != nil { // against a second backfill
 		return done, err
 	}
-	var (
-		stored int64
-		purged bool
-	)
-	// The binding committed some time after it was stamped.
-	err = x.SQL(`SELECT {greatest}(created_at, rebound_at) + ?, purged,
-		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding WHERE table_name = ?
-		AND queue = ?`,
-		2*sqldb.Timeout.Microseconds(), b.since, b.tableName, q.Name).Scan(&b.boundAt, &purged, &stored)
-	if err == nil && purged {
-		err = fault.Conflict.Errorf("the early history of queue %q has been purged, "+
-			"so there is no telling what it already got", q.Name)
+	bindings, err := b.bindings(x, q)
+	if err != nil || len(bindings) == 0 {
+		return done, err
 	}
-	if err == nil && after == 0 && source == tables.MessageTable && len(c.Bindings.Match(b.tableName)) > 1 {
-		if done.more, err = b.inFlight(x); done.more {
+	source, tableNames := p.source, each.Map(bindings, func(k backfillBinding) string { return k.tableName })
+	if source == tables.HistoryTable {
+		p.after = max(p.after, bindings[0].after)
+	} else if p.after == 0 {
+		if done.more, err = inFlight(x, c, tableNames); done.more || err != nil {
 			return done, err
 		}
 	}
-	if source == tables.HistoryTable {
-		after = max(after, stored)
-	}
 	var first int64
-	if err == nil {
-		err = x.SQL("SELECT COALESCE(MIN("+source.ID+"), 0) FROM "+source.Name+" WHERE "+source.ID+" > ?",
-			after).Scan(&first)
-	}
+	err = x.SQL("SELECT COALESCE(MIN("+source.ID+"), 0) FROM "+source.Name+" WHERE "+source.ID+" > ?",
+		p.after).Scan(&first)
 	if err != nil || first == 0 {
 		return done, err
 	}
@@ -125,7 +148,7 @@ func (b *backfill) batch(
 	if err != nil {
 		return done, err
 	}
-	wanted, err := b.missing(x, c, q, source, first, done.upTo)
+	wanted, err := b.missing(x, sqldb.OneOf(c.Queues.Names(q.Name)), bindings, source, first, done.upTo)
 	if err != nil {
 		return done, err
 	}
@@ -134,40 +157,47 @@ func (b *backfill) batch(
 		done.upTo = wanted[len(rows)].ID - 1
 	}
 	fitting := slices.DeleteFunc(slices.Clone(rows), func(m *tables.Message) bool { return m.Size > b.maxBody })
-	done.added, done.tooLarge = len(fitting), len(rows)-len(fitting)
-	if b.leftSome = b.leftSome || done.tooLarge > 0; b.DryRun {
+	if done.added, done.tooLarge = len(fitting), len(rows)-len(fitting); b.DryRun {
 		return done, nil
 	}
 	done.added, err = b.copy(x, q, source, tables.IDsOf(fitting))
-	if err != nil || source != tables.HistoryTable || b.leftSome {
+	if err != nil || !p.stores || b.tooLarge+done.tooLarge > 0 { // which a larger limit may yet take
 		return done, err
 	}
-	return done, x.SQL("UPDATE ack_binding SET backfill_since = ?, backfill_after = ? "+
-		"WHERE table_name = ? AND queue = ?", b.since, done.upTo, b.tableName, q.Name).Exec()
+	return done, x.SQL(`UPDATE ack_binding SET backfill_since = ?, backfill_after = ?
+		WHERE table_name ? AND queue = ? AND (backfill_since > ? OR backfill_after < ?)`,
+		b.since, done.upTo, sqldb.OneOf(tableNames), q.Name, b.since, done.upTo).Exec()
 }
 
 // inFlight reports whether a node runs a message for what was then its only queue. Such a row
 // looks as if it were still to be routed, so the backfill waits for its result.
-func (b *backfill) inFlight(x sqldb.Session) (bool, error) {
+func inFlight(x sqldb.Session, c tables.Catalogue, tableNames []string) (bool, error) {
 	claims, _, err := tables.ReadClaims(x, 0)
 	if err != nil {
 		return false, err
 	}
 	held, err := tables.ReadRows(x, tables.MessageTable, claims.IDs, 0, sqldb.NoLock)
-	unrouted := func(m *tables.Message) bool { return m.Queue == "" && m.TableName == b.tableName }
+	unrouted := func(m *tables.Message) bool {
+		return m.Queue == "" && slices.Contains(tableNames, m.TableName) && len(c.Bindings.Match(m.TableName)) > 1
+	}
 	return slices.ContainsFunc(held, unrouted), err
 }
 
 // missing lists, in a range of the source's ids, one row of each message that the queue lacks.
 // One statement looks in both tables, since rows move between them.
 func (b *backfill) missing(
-	x sqldb.Session, c tables.Catalogue, q tables.Queue, source sqldb.Table, first, last int64,
+	x sqldb.Session, names sqldb.OneOf, bindings []backfillBinding, source sqldb.Table, first, last int64,
 ) ([]*tables.Message, error) {
 	const same = "h.uid = s.uid AND h.created_at = s.created_at AND h.table_name = s.table_name"
-	names := sqldb.OneOf(c.Queues.Names(q.Name))
 	st := x.SQL("SELECT s."+source.ID+", octet_length(s.msg) FROM "+source.Name+" s {by id} WHERE s."+source.ID+
-		" BETWEEN ? AND ? AND s.table_name = ? AND s.created_at BETWEEN ? AND ?",
-		first, last, b.tableName, b.since, b.boundAt)
+		" BETWEEN ? AND ? AND s.created_at >= ? AND (false", first, last, b.since)
+	for _, k := range bindings {
+		st.Add(" OR s.table_name = ? AND s.created_at <= ?", k.tableName, k.boundAt)
+		if source == tables.HistoryTable {
+			st.Add(" AND s.hisid > ?", k.after)
+		}
+	}
+	st.Raw(")")
 	earlierInHistory, earlierLive := "true", "h.id < s.id"
 	if source == tables.HistoryTable {
 		earlierInHistory, earlierLive = "h.hisid < s.hisid", "false"
