@@ -75,7 +75,20 @@ func (e *Engine) Doctor(ctx context.Context) ([]Finding, error) {
 			{Check: "messages", Verdict: VerdictOK, Text: "none is unrouted, unpolled, stuck, paused or dead"},
 		}
 	}
-	return append(append(findings, e.environmentFinding(pinned)), traffic...), failure("doctor", err)
+	findings = append(findings, e.environmentFinding(pinned))
+	return slices.Concat(findings, releaseFindings(stats.Nodes), traffic), failure("doctor", err)
+}
+
+func releaseFindings(nodes []NodeStats) (findings []Finding) {
+	for _, n := range nodes {
+		if n.Outdated {
+			findings = append(findings, Finding{
+				"release", VerdictWarning, fmt.Sprintf("node %q runs the first release", n.Name),
+				"replace it before you use what the changelog holds back, such as workflows",
+			})
+		}
+	}
+	return findings
 }
 
 func refusesWrites(f Finding) bool {

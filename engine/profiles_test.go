@@ -31,8 +31,6 @@ type profile struct {
 	replica                          bool // it reads from a replica, which has stopped
 	split                            bool // a proxy sends such a replica whatever it can
 	pooled                           bool // it reaches PostgreSQL through PgBouncer
-
-	driver func(testdb.DB) gorm.Dialector // nil for the usual ones
 }
 
 var profiles = map[string]profile{
@@ -61,6 +59,8 @@ var profiles = map[string]profile{
 	"pooled":  {pooled: true},
 }
 
+func hostProfile() profile { return profiles[os.Getenv(hostEnv)] }
+
 // hostPool opens a pool for an engine.
 func (r *rig) hostPool() *gorm.DB {
 	name := os.Getenv(hostEnv)
@@ -88,9 +88,6 @@ func (r *rig) openAs(p profile, gormLog *logBuffer) *gorm.DB {
 		_, db = behindPgBouncer(r.T, db)
 	}
 	dialect := func(db testdb.DB) gorm.Dialector {
-		if p.driver != nil {
-			return p.driver(db)
-		}
 		dialector, err := connect.Dialector(db.URL)
 		require.NoError(r, err)
 		return dialector

@@ -3,7 +3,6 @@ package engine_test
 import (
 	"context"
 	"errors"
-	"os"
 	"sync/atomic"
 	"testing"
 
@@ -53,7 +52,7 @@ func TestSplitterGetsNoReadToMove(t *testing.T) {
 // behindPgBouncer returns the database as pgx reaches it by default, and with no prepared statements.
 func behindPgBouncer(t *testing.T, db testdb.DB) (prepared, plain testdb.DB) {
 	bouncer, err := servers.StartPgBouncer(t.Context(), db.URL)
-	if errors.Is(err, servers.ErrNotInstalled) && os.Getenv(hostEnv) != "pooled" {
+	if errors.Is(err, servers.ErrNotInstalled) && !hostProfile().pooled {
 		t.Skip(err)
 	}
 	require.NoError(t, err)

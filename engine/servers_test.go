@@ -103,3 +103,13 @@ func TestBackupLockLeavesNoAbandonedStatements(t *testing.T) {
 		require.Equal(t, "done", r.finished(r.publish(OrderPaid{})).Outcome)
 	}, mysqlFamily...)
 }
+
+func TestDoctorNamesTheNodesOfTheFirstRelease(t *testing.T) {
+	each(t, func(r *rig) {
+		r.start(engine.Config{}, on("points", succeed))
+		require.NotContains(r, r.examine(r.DB, engine.Config{}), "release")
+		r.exec(`INSERT INTO ack_node (id, name, serves, expires_at)
+			SELECT 1, 'old:7', serves, expires_at + 600000000 FROM ack_node`) // the columns that it knows
+		require.Equal(r, `node "old:7" runs the first release`, r.examine(r.DB, engine.Config{})["release"].Text)
+	})
+}

@@ -70,6 +70,7 @@ type RouteStats struct {
 type NodeStats struct {
 	Name          string // host:pid
 	Queues, Lanes []string
+	Outdated      bool // it runs the first release
 }
 
 // Stats takes a snapshot, in a time that does not grow with the backlog. It works whether
@@ -201,7 +202,7 @@ func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats
 
 func nodeStats(survey report.Survey) (stats []NodeStats) {
 	for _, node := range survey.Nodes {
-		n := NodeStats{Name: node.Name, Queues: node.Serves.Bindings.Queues()}
+		n := NodeStats{Name: node.Name, Queues: node.Serves.Bindings.Queues(), Outdated: node.Outdated}
 		for _, poller := range node.Serves.Pollers {
 			lane, _ := laneAt(survey.Lanes, poller)
 			n.Lanes = slices.Compact(append(n.Lanes, lane))

@@ -26,8 +26,9 @@ func TestTxCommitsWritesPublishesAndAckTogether(t *testing.T) {
 	each(t, func(r *rig) {
 		r.openLedger()
 		n := r.node(noRetry)
+		prepare := !hostProfile().pooled // an old PgBouncer would lose the statement
 		require.NoError(r, n.Register(handlers.Tx("points", func(ctx context.Context, tx *gorm.DB, o OrderPaid) error {
-			assert.NoError(r, credit(ctx, tx.Session(&gorm.Session{PrepareStmt: true}), o))
+			assert.NoError(r, credit(ctx, tx.Session(&gorm.Session{PrepareStmt: prepare}), o))
 			_, err := n.PublishTx(ctx, tx, Receipt{o.OrderNo})
 			assert.NoError(r, err)
 			_, err = n.Publish(ctx, Receipt{o.OrderNo})

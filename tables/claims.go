@@ -54,6 +54,8 @@ type Node struct {
 	ID     int64
 	Name   string
 	Serves Serves
+	// Outdated says that it runs the first release, which stores no lease.
+	Outdated bool
 }
 
 // Serves is what a node consumes.
@@ -69,8 +71,9 @@ func ReadNodes(x sqldb.Session) ([]Node, error) {
 		serves []byte
 	}
 	rows, err := sqldb.Collect(
-		x.SQL("SELECT id, {name}, {serves} FROM ack_node WHERE expires_at >= {now} AND stopped = 0 ORDER BY name"),
-		func(r *row) []any { return []any{&r.ID, &r.Name, &r.serves} })
+		x.SQL(`SELECT id, {name}, {serves}, lease = 0 FROM ack_node
+			WHERE expires_at >= {now} AND stopped = 0 ORDER BY name`),
+		func(r *row) []any { return []any{&r.ID, &r.Name, &r.serves, &r.Outdated} })
 	nodes := make([]Node, len(rows))
 	for i, r := range rows {
 		if err := json.Unmarshal(r.serves, &r.Serves); err != nil {

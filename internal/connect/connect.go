@@ -31,6 +31,7 @@ var (
 	assignment = regexp.MustCompile(`^(export )?[A-Z][A-Z0-9_]*=`)
 	// The parts of a password with a bare /, ? or # would be taken for the host and the database.
 	splitPassword = regexp.MustCompile(`^[^/]*//[^/?#]*(/[^?]*|[/?][^=]*)@|#`)
+	bareHost      = regexp.MustCompile(`^(localhost|\d+(\.\d+){3})(/|$)`)
 
 	errUnclear = errors.New("cannot tell what database is meant; " + forms)
 )
@@ -73,7 +74,7 @@ func parse(target string) (database, error) {
 		return postgresFromKeywords(target)
 	case mysqlDSN.MatchString(target):
 		return mysqlFromDSN(target)
-	case !plainPath.MatchString(target):
+	case !plainPath.MatchString(target) || bareHost.MatchString(target):
 		return database{}, errUnclear
 	default:
 		return sqliteFile(target)

@@ -71,6 +71,7 @@ func TestUnclearAddressIsRefusedWithoutItsPassword(t *testing.T) {
 			"", `""`, "sqlite://", "app:secret@db/shop", "app@db/shop", "db:3306", "mysql:/app:secret@db/shop",
 			"//app:secret@db/shop", "Server=h Pwd=secret", "sqlite:Server=h;Pwd=secret", `"mysql://app:secret@db/shop`,
 			"a.db\nsecret", "app/secret@db", "mysql -h db -psecret --database=shop", "app:secret@tcp(db/shop",
+			"localhost", "localhost/shop", "10.0.0.5/shop",
 		},
 		"semicolons": {
 			"Server=h;Uid=u;Pwd=secret", "Data Source=a.db;Password=secret", "host=h;password=secret",

@@ -13,6 +13,8 @@ import (
 	"gorm.io/driver/postgres"
 )
 
+var openPostgres = postgres.Open
+
 var (
 	postgresKeyword = regexp.MustCompile(`^(host|port|user|password|passfile|dbname|database|service|ssl[a-z]+|` +
 		`application_name|connect_timeout|search_path|options)\s*=`)
@@ -55,5 +57,5 @@ func postgresDatabase(dsn string) (database, error) {
 		return database{}, fmt.Errorf("the options of the database: %w", err)
 	}
 	address := net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port)))
-	return database{postgres.Open(dsn), address + "/" + cfg.Database}, nil
+	return database{openPostgres(dsn), address + "/" + cfg.Database}, nil
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/libtnb/sqlite"
 )
 
+// openSQLite and openPostgres are variables so that `make versions` can put other drivers in their place.
+var openSQLite = sqlite.Open
+
 var (
 	rooted = regexp.MustCompile(`^(\.{0,2}|[A-Za-z]:)[/\\]`)
 	// A relative path with the punctuation of an address is more likely one, mistyped.
@@ -33,5 +36,5 @@ func sqliteFile(dsn string) (database, error) {
 	default:
 		dsn += "&_txlock=immediate"
 	}
-	return database{sqlite.Open(dsn), path}, nil
+	return database{openSQLite(dsn), path}, nil
 }
