@@ -18,6 +18,9 @@ import (
 // endless stands in for the timeout of a workflow's delivery, whose steps have their own.
 const endless = 100 * 365 * 24 * time.Hour
 
+// RunsWorkflow lets middleware tell, through [work.IsWorkflow].
+func (v *delivery) RunsWorkflow() bool { return v.job.consumer.queue.Workflow }
+
 // Row returns the message.
 func (v *delivery) Row() *tables.Message { return v.job.Message }
 
@@ -48,7 +51,9 @@ func (v *delivery) Commit(change *move.RunChange) error {
 	if !change.Stored {
 		return errCancelled
 	}
-	v.job.startAfresh()
+	if len(change.Steps) > 0 { // and not just a report from within a step, which may yet panic
+		v.job.startAfresh()
+	}
 	return nil
 }
 

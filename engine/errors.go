@@ -35,8 +35,10 @@ var (
 	ErrNoSchedule error = fault.NoSchedule
 	// ErrNoOperation is an operation that is unknown, or was not confirmed within an hour.
 	ErrNoOperation error = fault.NoOperation
-	// ErrConflict is a name or a lane's ack that is taken, a backfill of a queue that is retired or purged, or a
-	// change at run time to a schedule that a config declares.
+	// ErrNoRun is a run that its workflow never had, or keeps no longer.
+	ErrNoRun error = fault.NoRun
+	// ErrConflict is a name or a lane's ack that is taken, a backfill of a queue that is retired or purged, a change
+	// at run time to a schedule that a config declares, or a run that is past an operator's signal or cancel.
 	ErrConflict error = fault.Conflict
 	// ErrStaleSnapshot says that the caller's transaction is too old to see what it must. Run it again.
 	ErrStaleSnapshot error = fault.StaleSnapshot

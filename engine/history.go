@@ -40,8 +40,9 @@ func (e *Engine) Purge(ctx context.Context, f Filter) (n int, err error) {
 	return n, err
 }
 
-// Erase deletes every message with a business key, whether waiting, finished or dead, and returns
-// the number of rows. Its unique and idempotency keys are replaced by digests, so a resend is still a duplicate.
+// Erase deletes every message with a business key, whether waiting, finished or dead, and its workflows' runs. It
+// returns the number of rows. Its unique and idempotency keys are replaced by digests, so a resend is still a
+// duplicate.
 func (e *Engine) Erase(ctx context.Context, key string) (n int, err error) {
 	err = e.admin(ctx, "erase", func() error {
 		if key == "" {

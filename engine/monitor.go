@@ -58,7 +58,8 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 	}
 	for _, s := range survey.Strays {
 		if s.Oldest > e.cfg.StuckAfter.Microseconds() {
-			text := fmt.Sprintf("%d signals to workflow %q have no run, such as one for %q", s.Count, s.Workflow, s.Key)
+			text := fmt.Sprintf("%d signals to workflow %q have no run, such as the one with id %d in the signal table",
+				s.Count, s.Workflow, s.ID)
 			problems = append(problems, Alert{Kind: AlertStraySignal, Queue: s.Workflow, Count: s.Count, Text: text})
 		}
 	}

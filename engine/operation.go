@@ -11,6 +11,7 @@ import (
 	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/admin"
+	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -32,9 +33,14 @@ const (
 	RetryAction   = admin.RetryAction
 	PauseAction   = admin.PauseAction // of the Lane, or else of the filter's Queue
 	ResumeAction  = admin.ResumeAction
+
+	// These are a workflow's Signal and Cancel, for one run that is under way. The filter's Queue is the workflow, and
+	// its Key the run's id.
+	SignalAction    = admin.SignalAction
+	CancelRunAction = admin.CancelRunAction
 )
 
-// Request says who wants what done, and to which messages, queue or lane.
+// Request says who wants what done, and to which messages, queue, lane or run.
 type Request struct {
 	Action Action
 	By     string
@@ -42,6 +48,8 @@ type Request struct {
 	Lane   string
 	// Unasked is for a change that nobody is shown first. Nothing is counted, and it takes all that match when it runs.
 	Unasked bool
+
+	Signal, Value string // the name and the JSON that a SignalAction sends
 }
 
 // Operation is a stored request, with what it covers and what came of it. It is kept for 90 days.
@@ -55,6 +63,7 @@ type Operation struct {
 	More   bool         // other messages match, beyond that limit
 	Sample []Message    // a few of those that it covers, as they are now
 	Errors []ErrorCount // the ten commonest of its dead letters
+	Runs   int          // how many of them carry a workflow's run, which a cancel or a discard ends with nothing undone
 
 	Changed       int    // so far
 	Running, Done int    // as in a [Cancellation]
@@ -69,8 +78,8 @@ func operationOf(op admin.Operation) Operation {
 	f := Filter{IDs: op.IDs, Queue: op.Queue, TableName: op.TableName, UID: op.UID, Key: op.Key, Error: op.Error,
 		Group: op.Group, Since: op.Since, Until: op.Until, All: op.All, Limit: op.Limit}
 	return Operation{
-		ID: op.ID, Request: Request{op.Action, op.By, f, op.Lane, op.Unasked},
-		Count: op.Count, More: op.More, Errors: op.Errors,
+		ID: op.ID, Request: Request{op.Action, op.By, f, op.Lane, op.Unasked, op.Signal, op.Value},
+		Count: op.Count, More: op.More, Errors: op.Errors, Runs: op.Runs,
 		Changed: op.Changed, Running: op.Running, Done: op.Done, Failure: op.Failure, Interrupted: op.Interrupted,
 		ProposedAt: op.ProposedAt.Std(), StartedAt: op.StartedAt.OrZero(), FinishedAt: op.FinishedAt.OrZero(),
 	}
@@ -82,9 +91,13 @@ func (e *Engine) Propose(ctx context.Context, r Request) (Operation, error) {
 	if runners[r.Action] == nil {
 		return Operation{}, failure("propose", fault.Invalid.Errorf("there is no action %.40q", r.Action))
 	}
+	if len(r.Value) > e.cfg.MaxBodyBytes {
+		return Operation{}, failure("propose", tables.TooLarge(len(r.Value), e.cfg.MaxBodyBytes))
+	}
 	var id string
 	err := e.admin(ctx, string(r.Action), func() (err error) {
 		selection := admin.Selection{Filter: r.Filter.rows(), Lane: r.Lane, Unasked: r.Unasked}
+		selection.Signal, selection.Value = r.Signal, r.Value
 		id, err = admin.Propose(ctx, e.store, admin.Operation{Action: r.Action, By: r.By, Selection: selection})
 		return err
 	})
@@ -125,8 +138,8 @@ func (e *Engine) Confirm(ctx context.Context, id string, progress func(done int)
 
 func (e *Engine) carryOut(ctx context.Context, op admin.Operation) (Operation, error) {
 	var changed atomic.Int64
-	f := op.Filter
-	f.Progress = func(done int) {
+	s := op.Selection
+	s.Progress = func(done int) {
 		changed.Store(int64(done))
 		op.Report(done)
 	}
@@ -142,7 +155,7 @@ func (e *Engine) carryOut(ctx context.Context, op admin.Operation) (Operation, e
 			}
 		}
 	}()
-	result, err := runners[op.Action](ctx, e, admin.Selection{Filter: f, Lane: op.Lane})
+	result, err := runners[op.Action](ctx, e, s)
 	if err = failure(string(op.Action), err); err != nil {
 		result.Failure = tables.ErrorText(err)
 	}
@@ -175,8 +188,15 @@ var runners = map[Action]func(context.Context, *Engine, admin.Selection) (admin.
 	RetryAction: func(ctx context.Context, e *Engine, s admin.Selection) (admin.Result, error) {
 		return changed(admin.RetryNow(ctx, e.store, s.Filter))
 	},
-	PauseAction:  pauser(true),
-	ResumeAction: pauser(false),
+	PauseAction:     pauser(true),
+	ResumeAction:    pauser(false),
+	SignalAction:    steer,
+	CancelRunAction: steer,
+}
+
+func steer(ctx context.Context, e *Engine, s admin.Selection) (admin.Result, error) {
+	defer e.announce([]tables.Stream{move.Signals})
+	return changed(admin.Steer(ctx, e.store, s))
 }
 
 func changed(n int, err error) (admin.Result, error) { return admin.Result{Changed: n}, err }

@@ -59,6 +59,7 @@ type Message struct {
 	Size     int    // of the body, in bytes
 	Key      string
 	Group    string
+	RunID    string // of the workflow's run that it carries, if any
 	Remark   string
 	Headers  map[string]string
 	Priority int
@@ -71,10 +72,12 @@ func messageOf(r *tables.Message, queue string, state State) Message {
 	m := Message{
 		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state,
 		Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
-		Body: r.Body, Size: r.Size, Key: r.Key, Group: r.Group, Remark: r.Remark, Priority: r.Priority,
+		Body: r.Body, Size: r.Size, Key: r.Key, Group: r.Group, RunID: r.RunKey, Remark: r.Remark,
+		Priority: r.Priority,
 		PublishedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.OrZero(), FinishedAt: r.FinishedAt.OrZero(),
 	}
-	if !r.Parked() {
+	const endless = 200 * 365 * 24 * time.Hour // as a run waits if it has no timeout
+	if !r.Parked() && (r.RunKey == "" || r.DueAt.Sub(r.CreatedAt) < endless) {
 		m.DueAt = r.DueAt.OrZero()
 	}
 	_ = json.Unmarshal([]byte(r.Headers), &m.Headers) // none, or the malformed ones that it dies of

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 )
@@ -18,7 +19,7 @@ var (
 	// ErrDeadline is the same for a run that is past its [Deadline].
 	ErrDeadline = errors.New("the run is past its deadline")
 	// ErrNoRun says that a workflow has no run with an id, or keeps it no longer.
-	ErrNoRun = errors.New("there is no such run")
+	ErrNoRun error = fault.NoRun
 
 	errParked  = errors.New("the run goes on later; return this error")
 	errUndoing = errors.New("the run is being undone")

@@ -85,9 +85,11 @@ func (w *workflow) lookAll(looks []*look) error {
 		for _, l := range looks {
 			if l.run = runs[l.ref]; l.run == nil && err == nil {
 				// One statement, since the message may meanwhile get its run and end.
-				err = x.SQL(`SELECT true FROM ack_message WHERE biz_key = ? AND biz_key <> ''
+				err = x.SQL(`SELECT true FROM ack_message m WHERE biz_key = ? AND biz_key <> ''
+					AND (NULLIF(m.queue, '') = ? OR NULLIF(m.queue, '') IS NULL AND (NULLIF(m.table_name, '') = ? OR
+						(SELECT 1 FROM ack_binding b WHERE b.table_name = m.table_name AND b.queue = ?) IS NOT NULL))
 					UNION ALL SELECT true FROM ack_run WHERE run_key = ? AND workflow = ? LIMIT 1`,
-					l.ref.Key, l.ref.Key, l.ref.Workflow).Scan(&l.pending)
+					l.ref.Key, w.name, w.name, w.name, l.ref.Key, l.ref.Workflow).Scan(&l.pending)
 			}
 		}
 		return err

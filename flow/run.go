@@ -13,6 +13,7 @@ import (
 
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/each"
+	"github.com/acktable/acktable/internal/observe"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
@@ -43,9 +44,10 @@ type run struct {
 	row      tables.Run
 	dirty    bool
 	steps    map[string]*tables.Step
-	signals  map[string]tables.Signal
+	signals  []tables.Signal // oldest first
 	loadedAt sqldb.Time
 	loaded   time.Time
+	renewed  time.Duration // since then, when its message last got a new due time
 
 	mu      sync.Mutex // held for the length of a call
 	clash   atomic.Pointer[error]
@@ -61,6 +63,7 @@ type run struct {
 	stoppedAt string
 
 	progress progress
+	watchers []observe.Watcher
 }
 
 type runKey struct{}
@@ -124,17 +127,15 @@ func (w *workflow) resume(ctx context.Context, d delivery, m *handlers.Message) 
 	}
 	r := &run{
 		w: w, delivery: d, message: m, row: *l.Run, loadedAt: l.Now, loaded: time.Now(),
-		steps: make(map[string]*tables.Step, len(l.Steps)), signals: map[string]tables.Signal{},
-		used: map[string]bool{},
+		steps: make(map[string]*tables.Step, len(l.Steps)), signals: l.Signals,
+		used: map[string]bool{}, progress: progress{text: l.Progress},
 	}
 	for i, s := range l.Steps {
 		if r.steps[s.Name] = &l.Steps[i]; s.Kind == tables.KindUndo {
 			r.unarmed++
 		}
 	}
-	for _, s := range slices.Backward(l.Signals) {
-		r.signals[s.Name] = s
-	}
+	r.watch(ctx)
 	r.setState(tables.RunRunning, "", "")
 	return r, nil
 }
@@ -207,6 +208,7 @@ func call(ctx context.Context, name string, kind tables.StepKind, do func(*run, 
 			r.stop, r.stoppedAt = errUndoing, name
 		} else {
 			do(r, s)
+			r.tellWait(ctx, s)
 		}
 	}
 	switch err := r.interruption(); {
@@ -234,6 +236,7 @@ func (r *run) reach(name string, kind tables.StepKind) *tables.Step {
 	if r.interruption() != nil {
 		return nil
 	}
+	r.tellReach(name)
 	s := r.steps[name]
 	switch {
 	case checkName(name) != nil:
@@ -329,7 +332,11 @@ func (r *run) change() *move.RunChange {
 	r.row.ChangedAt = r.now()
 	steps := slices.Clone(r.pending)
 	slices.SortFunc(steps, func(a, b *tables.Step) int { return cmp.Compare(a.Name, b.Name) })
-	return &move.RunChange{Run: r.row, Dirty: r.dirty, Steps: slices.Compact(steps)}
+	c := &move.RunChange{Run: r.row, Dirty: r.dirty, Steps: slices.Compact(steps)}
+	if age := time.Since(r.loaded); age-r.renewed > reportEvery {
+		c.Renew, r.renewed = true, age
+	}
+	return c
 }
 
 // commit stores what is pending, in a commit that it shares with other runs.
@@ -364,6 +371,7 @@ func (r *run) end(state tables.RunState) {
 	r.row.FinishedAt = r.now()
 	r.setState(state, "", "")
 	r.leave(nil)
+	r.tellEnd()
 	ended := r.row
 	r.exit.Change.Committed = func() { r.w.waiters.tell(&ended) }
 }

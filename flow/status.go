@@ -5,13 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/internal/each"
-	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -40,8 +37,10 @@ type Run struct {
 	State  State
 	// Undoing is set from when the run has stopped going forward, and CancelAsked from the call of Cancel.
 	Undoing, CancelAsked bool
-	// WaitsFor is "sleep", "signal", "children", "retry" or "snooze" while it is Waiting.
+	// WaitsFor is "sleep", "signal", "children", "retry", "snooze" or a delayed "start" while it is Waiting.
 	WaitsFor string
+	// Step is the one that it waits in, or has been running for over a second. It is empty once the run undoes.
+	Step     string
 	Progress string
 	Result   json.RawMessage // once it is Done
 	Error    string          // why it is undone
@@ -53,7 +52,19 @@ type Run struct {
 // Status is a run with its steps, in the order in which it came to them.
 type Status struct {
 	Run
-	Steps []StepStatus
+	Steps   []StepStatus
+	Signals []SignalStatus // oldest first
+	// Message is what the run travels as, or zero once that has been purged. Its Body is the run's input, its DueAt
+	// the next try, and its Error why the run is retried or Dead.
+	Message engine.Message
+}
+
+// SignalStatus is a signal that was sent to a run.
+type SignalStatus struct {
+	Name     string
+	Value    string // as it was sent, which should be JSON
+	SentAt   time.Time
+	Received bool // by a Wait; not one that is early, late or a repeat
 }
 
 // StepStatus is one call of a run.
@@ -71,13 +82,20 @@ type StepStatus struct {
 }
 
 func runOf(r *tables.Run, queues tables.Queues) Run {
-	return Run{
+	run := Run{
 		Ref: Ref{queues.Current(r.Workflow), r.Key}, Parent: Ref{queues.Current(r.Parent.Workflow), r.Parent.Key},
 		State: r.State, Undoing: r.Ending != "" && !r.State.Final(), CancelAsked: r.Cancel != 0,
 		WaitsFor: string(r.WaitsFor),
 		Progress: r.Progress, Result: raw(r.Result), Error: tables.ParseFailure(r.Error).Text,
 		StartedAt: r.CreatedAt.Std(), ChangedAt: r.ChangedAt.Std(), FinishedAt: r.FinishedAt.OrZero(),
 	}
+	if r.Ending == "" && !r.State.Final() {
+		run.Step = r.Step
+	}
+	if r.State != tables.RunWaiting {
+		run.WaitsFor = ""
+	}
+	return run
 }
 
 func raw(text string) json.RawMessage {
@@ -88,68 +106,78 @@ func raw(text string) json.RawMessage {
 }
 
 // Status reads a run, in any process. If there is none, the error is [ErrNoRun].
-func (w *workflow) Status(ctx context.Context, id string) (status Status, err error) {
-	err = w.read(ctx, func(x sqldb.Session) error {
-		queues, err := tables.ReadQueues(x)
-		if err = cmp.Or(err, tables.CheckText("the run's id", id, tables.MaxKey)); err != nil {
-			return err
-		}
-		runs, err := report.LoadRuns(x, []string{queues.Get(w.name).Keyspace}, []string{id})
-		if err != nil || runs[id] == nil {
+func (w *workflow) Status(ctx context.Context, id string) (Status, error) {
+	return StatusOf(ctx, w.eng, Ref{w.name, id})
+}
+
+// StatusOf is Status for a run of any workflow, such as one that [List] has found.
+func StatusOf(ctx context.Context, eng *engine.Engine, ref Ref) (status Status, err error) {
+	var l *report.Loaded
+	err = read(ctx, eng, []Ref{ref}, func(x sqldb.Session, queues tables.Queues) error {
+		names := append([]string{queues.Get(ref.Workflow).Keyspace}, queues.Names(ref.Workflow)...)
+		runs, err := report.LoadRuns(x, names, []string{ref.ID})
+		if l = runs[ref.ID]; err != nil || l == nil {
 			return cmp.Or(err, ErrNoRun)
 		}
-		status = Status{runOf(runs[id].Run, queues), each.Map(runs[id].Steps, func(s tables.Step) StepStatus {
-			return StepStatus{
-				Name: s.Name, Kind: string(s.Kind), State: string(s.State), Attempts: s.Attempts, Children: s.Children,
-				Result: raw(s.Result), Error: tables.ParseFailure(s.Error).Text,
-				StartedAt: s.StartedAt.OrZero(), Until: s.Until.OrZero(), FinishedAt: s.FinishedAt.OrZero(),
-			}
-		})}
+		status = Status{Run: runOf(l.Run, queues), Steps: each.Map(l.Steps, stepOf), Signals: signalsOf(l)}
 		return nil
 	})
-	return status, w.failed("read", id, err)
+	if err == nil && l.UID+l.BizKey != "" {
+		status.Message, err = messageOf(ctx, eng, status.Ref, engine.Search{UID: l.UID, Key: l.BizKey})
+	}
+	if err != nil {
+		return Status{}, fmt.Errorf("acktable: read run %.191q of %.100q: %w", ref.ID, ref.Workflow, err)
+	}
+	return status, nil
 }
 
-// Query selects runs. All fields that are set must match.
-type Query struct {
-	Workflow, ID string
-	Parent       Ref
-	State        State
-	// Before leaves out the runs that have changed at or after it. For the next page, set it to the last one's
-	// ChangedAt.
-	Before time.Time
-	Limit  int // default 100, at most 1,000
-}
-
-// List finds runs, those that changed last first. Runs that changed at the same moment are not split between pages,
-// so a page may be longer than the Limit.
-func List(ctx context.Context, eng *engine.Engine, q Query) (runs []Run, err error) {
-	if q.Limit < 0 || q.Limit > 1000 {
-		return nil, fault.Invalid.Errorf("acktable: list runs: the Limit is %d; it must be from 1 to 1000", q.Limit)
+// read checks the names of some runs, and gives fn the queues by which to follow a rename.
+func read(ctx context.Context, eng *engine.Engine, refs []Ref, fn func(sqldb.Session, tables.Queues) error) error {
+	for _, ref := range refs {
+		if err := cmp.Or(tables.CheckText("the name of the workflow", ref.Workflow, tables.MaxName),
+			tables.CheckText("the run's id", ref.ID, tables.MaxKey)); err != nil {
+			return err
+		}
 	}
-	if q.State != "" && !slices.Contains(tables.RunStates, q.State) {
-		return nil, fault.Invalid.Errorf("acktable: list runs: the State is %.100q; use one of %q",
-			q.State, tables.RunStates)
-	}
-	err = eng.Internal().Store().Read(ctx, func(x sqldb.Session) error {
+	return eng.Internal().Store().Read(ctx, func(x sqldb.Session) error {
 		queues, err := tables.ReadQueues(x)
 		if err != nil {
 			return err
 		}
-		search := report.RunSearch{
-			RunRef: tables.RunRef{Workflow: queues.Get(q.Workflow).Keyspace, Key: q.ID},
-			Parent: tables.RunRef{Workflow: queues.Get(q.Parent.Workflow).Keyspace, Key: q.Parent.ID},
-			State:  q.State, Before: math.MaxInt64, Limit: cmp.Or(q.Limit, 100),
-		}
-		if !q.Before.IsZero() {
-			search.Before = sqldb.At(q.Before)
-		}
-		found, err := report.FindRuns(x, search)
-		runs = each.Map(found, func(r tables.Run) Run { return runOf(&r, queues) })
-		return err
+		return fn(x, queues)
 	})
-	if err != nil {
-		return nil, fmt.Errorf("acktable: list runs: %w", err)
+}
+
+func stepOf(s tables.Step) StepStatus {
+	return StepStatus{
+		Name: s.Name, Kind: string(s.Kind), State: string(s.State), Attempts: s.Attempts, Children: s.Children,
+		Result: raw(s.Result), Error: tables.ParseFailure(s.Error).Text,
+		StartedAt: s.StartedAt.OrZero(), Until: s.Until.OrZero(), FinishedAt: s.FinishedAt.OrZero(),
 	}
-	return runs, nil
+}
+
+func signalsOf(l *report.Loaded) []SignalStatus {
+	taken := map[string]string{}
+	for _, s := range l.Steps {
+		if s.Kind == tables.KindWait && s.State == tables.StepDone {
+			taken[s.Name] = s.Result
+		}
+	}
+	return each.Map(l.Signals, func(s tables.Signal) SignalStatus {
+		received := s.Body != "" && taken[s.Name] == s.Body
+		if received {
+			delete(taken, s.Name)
+		}
+		return SignalStatus{Name: s.Name, Value: s.Body, SentAt: s.CreatedAt.Std(), Received: received}
+	})
+}
+
+func messageOf(ctx context.Context, eng *engine.Engine, ref Ref, s engine.Search) (engine.Message, error) {
+	page, err := eng.Search(ctx, s)
+	for _, m := range page.Messages {
+		if m.RunID == ref.ID && m.Queue == ref.Workflow {
+			return m, nil
+		}
+	}
+	return engine.Message{}, err
 }

@@ -111,6 +111,9 @@ func (r *run) act(ctx context.Context, s *tables.Step, a action) {
 	if a.inTx != nil {
 		try = r.tryInTx
 	}
+	if r.watchers != nil {
+		try = r.watched(try)
+	}
 	r.halt = errors.New("a step panicked, and the workflow's function recovered") // unless it returns
 	failure := try(timed, s, a)
 	switch {
@@ -126,8 +129,8 @@ func (r *run) act(ctx context.Context, s *tables.Step, a action) {
 
 // tryPlain returns the step's own failure. Anything else that goes wrong halts the run.
 func (r *run) tryPlain(ctx context.Context, s *tables.Step, a action) (failure error) {
-	r.progress.during(r.delivery, r.row)
-	defer r.progress.during(nil, r.row)
+	r.progress.begin(r.delivery, r.row, s.Name)
+	defer r.progress.end()
 	value, failure := a.plain(ctx)
 	if r.halt = nil; failure == nil {
 		if r.halt = r.succeed(s, value); r.halt == nil {

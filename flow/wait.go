@@ -30,14 +30,12 @@ func Wait[T any](ctx context.Context, name string, timeout time.Duration) (T, er
 		if first := r.begin(s, timeout); first && timeout == 0 {
 			s.Until = 0
 		}
-		switch signal, sent := r.signals[name]; {
-		case sent && (s.Until == 0 || signal.CreatedAt <= max(s.Until, s.StartedAt)):
-			// Every rerun would see this signal too, so it needs no commit of its own.
-			if _, err := decode[T](signal.Body); err != nil {
-				r.halt = fmt.Errorf("signal %q does not decode as %v: %w", name, reflect.TypeFor[T](), err)
-				return
-			}
-			s.Result = signal.Body
+		switch body, err := received[T](r.signals, s); {
+		case err != nil:
+			r.halt = fmt.Errorf("signal %q does not decode as %v; send it again in a form that does: %w",
+				name, reflect.TypeFor[T](), err)
+		case body != "": // which every rerun would see too, so it needs no commit of its own
+			s.Result = body
 			r.store(s, tables.StepDone)
 		case s.Until != 0 && s.Until <= r.loadedAt:
 			s.Error = failureOf(fmt.Errorf("waiting for %q: %w", name, ErrTimeout), name)
@@ -47,6 +45,19 @@ func Wait[T any](ctx context.Context, name string, timeout time.Duration) (T, er
 			r.park(s, tables.ForSignal)
 		}
 	}))
+}
+
+// received returns the first of a wait's signals that decodes. One that came in time and does not has still beaten
+// the timeout, so a later one may take its place.
+func received[T any](signals []tables.Signal, s *tables.Step) (body string, err error) {
+	for _, signal := range signals {
+		if signal.Name == s.Name && (err != nil || s.Until == 0 || signal.CreatedAt <= max(s.Until, s.StartedAt)) {
+			if _, err = decode[T](signal.Body); err == nil {
+				return signal.Body, nil
+			}
+		}
+	}
+	return "", err
 }
 
 // begin fixes the end of a wait, if this is the first time that the run comes to it.

@@ -34,6 +34,7 @@ type Workflow[In, Out any] struct {
 
 // workflow is a Workflow whose values are JSON.
 type workflow struct {
+	eng      *engine.Engine
 	host     host
 	name     string
 	deadline time.Duration
@@ -72,7 +73,8 @@ func Deadline(d time.Duration) Option { return func(w *workflow) { w.deadline = 
 func New[In, Out any](
 	eng *engine.Engine, name string, fn func(ctx context.Context, input In) (Out, error), opts ...Option,
 ) *Workflow[In, Out] {
-	w := &workflow{host: eng.Internal(), name: name, fault: tables.CheckName("the name of the workflow", name)}
+	w := &workflow{eng: eng, host: eng.Internal(), name: name}
+	w.fault = tables.CheckName("the name of the workflow", name)
 	for _, opt := range opts {
 		opt(w)
 	}
@@ -184,7 +186,11 @@ func (w *workflow) draft(ctx context.Context, conn sqldb.Executor, ref tables.Ru
 			if d.Queue = w.name; d.UniqueKey != "" {
 				return fault.Invalid.Errorf("a run takes no unique key, since its id is one")
 			}
-			return store(&move.Start{Run: tables.Run{RunRef: ref}, Message: d})
+			s := &move.Start{Run: tables.Run{RunRef: ref}, Message: d}
+			if d.Delay > 0 || d.DueAt != 0 {
+				s.State, s.WaitsFor = tables.RunWaiting, tables.ForStart
+			}
+			return store(s)
 		})
 }
 
@@ -203,7 +209,7 @@ func streamsOf(starts []*move.Start) []tables.Stream {
 }
 
 // Signal gives a value to the run's [Wait] with this name. A signal that comes early is kept, even from before the
-// run's start. Of several with one name the first counts.
+// run's start. Of several with one name the first counts, unless it does not decode.
 func (w *workflow) Signal(ctx context.Context, id, name string, value any) error {
 	return w.failed("signal", id, w.signal(ctx, nil, id, name, value))
 }

@@ -2,6 +2,8 @@ package tables
 
 import (
 	"encoding/json"
+	"regexp"
+	"strings"
 
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -28,6 +30,14 @@ func (s RunState) Final() bool { return s == RunDone || s == RunFailed || s == R
 // RunRef names a run. Its Workflow is the keyspace of the workflow's queue.
 type RunRef struct{ Workflow, Key string }
 
+var childSuffix = regexp.MustCompile(`^(/[0-9a-f]{16}/[0-9]{6})+$`)
+
+// IsChildOf reports whether an id is one that package flow gives to the descendants of a run.
+func IsChildOf(id, parent string) bool {
+	suffix, ok := strings.CutPrefix(id, parent)
+	return ok && childSuffix.MatchString(suffix)
+}
+
 // Run is a row of ack_run. The run's message is the one with its Key as the RunKey, its BizKey and its UID.
 type Run struct {
 	RunRef
@@ -40,7 +50,7 @@ type Run struct {
 	// Only the holder of the message's lock changes the rest.
 	State      RunState
 	WaitsFor   Reason
-	Step       string   // that it waits in or, once it undoes, that it was stopped before
+	Step       string   // that it waits or is slow in or, once it undoes, that it was stopped before
 	Ending     RunState // set once it undoes, to the state that it will end in
 	Result     string
 	Error      string // a JSON failure

@@ -20,6 +20,7 @@ const (
 	ForSleep    Reason = "sleep"
 	ForSignal   Reason = "signal"
 	ForChildren Reason = "children"
+	ForStart    Reason = "start" // only in ack_run: it was started with a delay
 )
 
 const (

@@ -16,6 +16,7 @@ const (
 	NoLane      Kind = "no such lane"
 	NoSchedule  Kind = "no such schedule"
 	NoOperation Kind = "no such operation"
+	NoRun       Kind = "there is no such run"
 	Conflict    Kind = "conflicts with what is stored"
 
 	NotInTransaction Kind = "not in a transaction"

@@ -33,13 +33,14 @@ func Runs(begin func(context.Context, *handlers.Message) (context.Context, func(
 			witness := &work.Witness{Inner: m.Acknowledger}
 			m.Acknowledger = witness
 			err := next(ctx, m)
-			result = resultOf(witness.Result(err))
+			result = ResultOf(witness.Result(err))
 			return err
 		}
 	}
 }
 
-func resultOf(err error) Result {
+// ResultOf is the result of returning err.
+func ResultOf(err error) Result {
 	if err == nil {
 		return Done
 	}

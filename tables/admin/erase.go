@@ -40,9 +40,10 @@ func Erase(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
 
 // eraseFinished deletes a key's runs and history, and then those of the runs' children.
 func eraseFinished(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
-	children, err := eraseRuns(ctx, db, key)
+	runs, children, err := eraseRuns(ctx, db, key)
 	if err == nil {
 		n, err = Purge(ctx, db, tables.Filter{Key: key}, true)
+		n += runs
 	}
 	for _, child := range children {
 		var more int

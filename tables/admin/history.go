@@ -73,6 +73,9 @@ func Replay(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) (re
 		if _, err := r.Flush(); err != nil {
 			return 0, err
 		}
+		if err := reviveRuns(x, slices.Concat(slices.Collect(maps.Values(byQueue))...)); err != nil {
+			return 0, err
+		}
 		return x.Remove(tables.HistoryTable, moved)
 	}
 	replayed, err = eachDead(ctx, db, f, maxBody, replay)

@@ -36,10 +36,16 @@ const (
 	RetryAction   Action = "retry"
 	PauseAction   Action = "pause"
 	ResumeAction  Action = "resume"
+
+	SignalAction    Action = "signal"
+	CancelRunAction Action = "cancel-run"
 )
 
-// OnMessages reports whether it changes messages, and not a queue or lane.
-func (a Action) OnMessages() bool { return a != PauseAction && a != ResumeAction }
+// OnMessages reports whether it changes messages, and not a queue, a lane or a run.
+func (a Action) OnMessages() bool { return a != PauseAction && a != ResumeAction && !a.OnRun() }
+
+// OnRun reports whether it changes one run of a workflow.
+func (a Action) OnRun() bool { return a == SignalAction || a == CancelRunAction }
 
 // OnWaiting reports whether it changes rows of ack_message.
 func (a Action) OnWaiting() bool { return a == CancelAction || a == RetryAction }
@@ -49,6 +55,8 @@ type Selection struct {
 	tables.Filter
 	Lane    string `json:",omitzero"`
 	Unasked bool   `json:",omitzero"` // it has no cover
+
+	Signal, Value string `json:",omitzero"`
 }
 
 // Result is what an operation has done so far.
@@ -72,6 +80,10 @@ type Operation struct {
 func (op Operation) check() error {
 	err := cmp.Or(tables.CheckText("By", op.By, tables.MaxKey), tables.CheckText("the lane", op.Lane, tables.MaxName))
 	switch {
+	case op.Action != SignalAction && op.Signal+op.Value != "":
+		return fault.Invalid.Errorf("%s takes no signal", op.Action)
+	case op.Action.OnRun():
+		return cmp.Or(err, op.checkOnRun())
 	case !op.Action.OnMessages():
 		return cmp.Or(err, op.Check())
 	case op.Lane != "":
@@ -85,7 +97,12 @@ func (op Operation) check() error {
 // Propose stores an operation with the messages that it covers, and returns its id.
 func Propose(ctx context.Context, db *sqldb.DB, op Operation) (id string, err error) {
 	var cv cover
-	if err = op.check(); err == nil && !op.Unasked {
+	if err = op.check(); err == nil && op.Action.OnRun() {
+		err = db.Read(ctx, func(x sqldb.Session) error {
+			_, err := steerable(x, op.Selection)
+			return err
+		})
+	} else if err == nil && !op.Unasked {
 		err = db.Read(ctx, func(x sqldb.Session) error {
 			cv, err = coverOf(x, op.Action, op.Filter)
 			return err
@@ -210,8 +227,12 @@ func eraseOperations(x sqldb.Session, key string) error {
 		shown := slices.ContainsFunc(op.Errors, func(e tables.ErrorCount) bool {
 			return strings.Contains(e.Error, key)
 		})
-		for _, text := range []*string{&op.Key, &op.UID, &op.Error, &op.Failure} {
-			if *text == key || text != &op.Key && strings.Contains(*text, key) {
+		ofKey := op.Key == key || tables.IsChildOf(op.Key, key)
+		if ofKey && op.Value != "" {
+			op.Value = erased
+		}
+		for _, text := range []*string{&op.Key, &op.UID, &op.Error, &op.Failure, &op.Value} {
+			if text == &op.Key && ofKey || text != &op.Key && strings.Contains(*text, key) {
 				*text, shown = erased, true
 			}
 		}

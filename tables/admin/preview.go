@@ -25,6 +25,7 @@ type Preview struct {
 	Sample []int64             // the ids of a few rows
 	Errors []tables.ErrorCount // the commonest, of dead letters
 	More   bool                // others match, beyond mostCovered
+	Runs   int                 // how many carry a workflow's run
 
 	First, Last sqldb.Time // when the waiting ones were published
 }
@@ -67,21 +68,24 @@ func queuesOf(c tables.Catalogue, m *tables.Message) []string {
 }
 
 // add takes in one row, and reports whether there was room.
-func (cv *cover) add(id int64, marks ...int64) bool {
+func (cv *cover) add(m *tables.Message, marks ...int64) bool {
 	if cv.More = cv.More || len(cv.marks)+len(marks) > mostCovered; cv.More {
 		return false
 	}
 	if cv.marks = append(cv.marks, marks...); len(cv.Sample) < sampleRows {
-		cv.Sample = append(cv.Sample, id)
+		cv.Sample = append(cv.Sample, m.ID)
+	}
+	if m.RunKey != "" {
+		cv.Runs++
 	}
 	return true
 }
 
 // addFinished covers the dead letters that match, or else the other rows of history.
 func (cv *cover) addFinished(x sqldb.Session, c tables.Catalogue, f tables.Filter, dead bool) error {
-	st := x.SQL("SELECT hisid, '' FROM ack_history h WHERE {unindexed outcome} <> ?", tables.Dead)
+	st := x.SQL("SELECT hisid, '', '' FROM ack_history h WHERE {unindexed outcome} <> ?", tables.Dead)
 	if dead {
-		st = selectDead(x, f, "{error}")
+		st = selectDead(x, f, "{error}, {run_key}")
 	}
 	if tables.Where(st, tables.HistoryTable, c, f); f.Limit > 0 {
 		st.Add(" ORDER BY hisid + 0")
@@ -92,8 +96,8 @@ func (cv *cover) addFinished(x sqldb.Session, c tables.Catalogue, f tables.Filte
 	counts := map[string]int{}
 	err := st.Each(func(rows *sql.Rows) error {
 		var m tables.Message
-		err := rows.Scan(&m.ID, &m.Error)
-		taken := f.Admits(m.Error) && (f.Limit == 0 || len(cv.marks) < f.Limit) && cv.add(m.ID, m.ID)
+		err := rows.Scan(&m.ID, &m.Error, &m.RunKey)
+		taken := f.Admits(m.Error) && (f.Limit == 0 || len(cv.marks) < f.Limit) && cv.add(&m, m.ID)
 		if taken && dead && (counts[m.Error] > 0 || len(counts) < countedErrors) {
 			counts[m.Error]++
 		}
@@ -110,7 +114,7 @@ func (cv *cover) addWaiting(x sqldb.Session, c tables.Catalogue, f tables.Filter
 		return err
 	}
 	from, order := walkOrder(f)
-	st := x.SQL(`SELECT id, {uid}, {table_name}, {biz_key}, {queue}, {skip_queues}, {waits_for},
+	st := x.SQL(`SELECT id, {uid}, {table_name}, {biz_key}, {queue}, {skip_queues}, {waits_for}, {run_key},
 		created_at, due_at, attempts FROM `+from+" WHERE created_at <= ?", now)
 	if retrying {
 		st.Add(failedTest)
@@ -121,7 +125,7 @@ func (cv *cover) addWaiting(x sqldb.Session, c tables.Catalogue, f tables.Filter
 	cv.First = now
 	err = st.Each(func(rows *sql.Rows) error {
 		var m tables.Message
-		err := rows.Scan(&m.ID, &m.UID, &m.TableName, &m.Key, &m.Queue, &m.SkipQueues, &m.WaitsFor,
+		err := rows.Scan(&m.ID, &m.UID, &m.TableName, &m.Key, &m.Queue, &m.SkipQueues, &m.WaitsFor, &m.RunKey,
 			&m.CreatedAt, &m.DueAt, &m.Attempts)
 		if read++; err != nil || retrying && m.StateAt(now) != tables.Retrying {
 			return err
@@ -136,7 +140,7 @@ func (cv *cover) addWaiting(x sqldb.Session, c tables.Catalogue, f tables.Filter
 				marks = append(marks, mark)
 			}
 		}
-		if len(marks) > 0 && cv.add(m.ID, marks...) {
+		if len(marks) > 0 && cv.add(&m, marks...) {
 			cv.First, cv.Last = min(cv.First, m.CreatedAt), max(cv.Last, m.CreatedAt)
 		}
 		return nil

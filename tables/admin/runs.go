@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/acktable/acktable/tables"
@@ -63,9 +65,25 @@ func deleteRuns(x sqldb.Session, runs []tables.Run) error {
 	return err
 }
 
+// reviveRuns has the runs of some replayed dead letters count as running again.
+func reviveRuns(x sqldb.Session, letters []*tables.Message) error {
+	for _, m := range letters {
+		if m.RunKey == "" {
+			continue
+		}
+		err := x.SQL(`UPDATE ack_run SET state = ?, waits_for = '', changed_at = {now}
+			WHERE run_key = ? AND uid = ? AND finished_at = 0`, tables.RunRunning, m.RunKey, m.UID).Exec()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // eraseRuns deletes the runs that have a key, or that a message with it started, and their signals. Their messages have
-// ended. It returns the business keys of their children, which are to be erased too.
-func eraseRuns(ctx context.Context, db *sqldb.DB, key string) (children []string, err error) {
+// ended. It returns the number of runs and of other signals, and the business keys of the runs' children, which are to
+// be erased too.
+func eraseRuns(ctx context.Context, db *sqldb.DB, key string) (n int, children []string, err error) {
 	err = db.Write(ctx, func(x sqldb.Session) error {
 		keys, err := x.SQL("SELECT {run_key} FROM ack_history WHERE biz_key = ? AND biz_key <> '' AND run_key <> ''",
 			key).Texts()
@@ -75,16 +93,30 @@ func eraseRuns(ctx context.Context, db *sqldb.DB, key string) (children []string
 		keys = append(keys, key)
 		runs, err := listRuns(x, "run_key ? AND biz_key = ?", sqldb.OneOf(keys), key)
 		if err == nil {
-			children, err = x.SQL("SELECT {biz_key} FROM ack_run WHERE parent_key ? AND parent_key <> ''",
-				sqldb.OneOf(keys)).Texts()
+			children, err = childrenOf(x, keys, key)
 		}
 		if err == nil {
 			err = deleteRuns(x, runs)
 		}
-		if err == nil {
-			err = x.SQL("DELETE FROM ack_signal WHERE run_key = ?", key).Exec()
+		if err != nil {
+			return err
 		}
-		return err
+		strays, err := x.SQL("DELETE FROM ack_signal WHERE run_key = ? AND name <> ''", key).Affected()
+		n = len(runs) + int(strays)
+		return cmp.Or(err, x.SQL("DELETE FROM ack_signal WHERE run_key = ?", key).Exec())
 	})
-	return children, err
+	return n, children, err
+}
+
+// childrenOf also finds those that have outlived a parent with the key, by their ids.
+func childrenOf(x sqldb.Session, parents []string, key string) ([]string, error) {
+	children, err := x.SQL("SELECT {biz_key} FROM ack_run WHERE parent_key ? AND parent_key <> ''",
+		sqldb.OneOf(parents)).Texts()
+	if err != nil {
+		return nil, err
+	}
+	orphans, err := x.SQL("SELECT {run_key} FROM ack_run WHERE run_key > ? AND run_key < ? AND parent_key = ''",
+		key+"/", key+"0").Texts()
+	orphans = slices.DeleteFunc(orphans, func(id string) bool { return !tables.IsChildOf(id, key) })
+	return append(children, orphans...), err
 }

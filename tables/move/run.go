@@ -38,7 +38,7 @@ func StartRuns(x sqldb.Session, starts []*Start) error {
 // insertRuns gives each run a new ID, which also shows whose row was stored.
 func insertRuns(x sqldb.Session, starts []*Start) error {
 	rows := each.Map(starts, func(s *Start) *tables.Run {
-		s.ID, s.State = tables.NewUID(), tables.RunRunning
+		s.ID, s.State = tables.NewUID(), cmp.Or(s.State, tables.RunRunning)
 		return &s.Run
 	})
 	// One lock order for all.
@@ -68,6 +68,7 @@ type RunChange struct {
 	Run   tables.Run
 	Dirty bool // the Run differs from its row
 	Steps []*tables.Step
+	Renew bool // its message's due time, so that a long run that is getting on does not look stuck
 	// Committed, if set, is called once the run's end has been recorded.
 	Committed func()
 
@@ -91,6 +92,7 @@ func changeRuns(x sqldb.Session, endings []Ending) error {
 		steps      []*tables.Step
 		runs, goOn []*tables.Run
 		fresh      []int64
+		renewed    []int64
 	)
 	for _, e := range endings {
 		c := e.Run
@@ -102,8 +104,11 @@ func changeRuns(x sqldb.Session, endings []Ending) error {
 		}
 		if c.Stored = true; e.runsAgain() {
 			goOn = append(goOn, &c.Run)
-			if e.Crashes > 0 || e.ExpiresAt > 0 { // it has got somewhere since
+			if (e.Crashes > 0 || e.ExpiresAt > 0) && (!e.GoesOn || len(c.Steps) > 0) { // it has got somewhere since
 				fresh = append(fresh, e.ID)
+			}
+			if c.Renew && e.GoesOn {
+				renewed = append(renewed, e.ID)
 			}
 		}
 	}
@@ -113,6 +118,9 @@ func changeRuns(x sqldb.Session, endings []Ending) error {
 	}
 	if err == nil {
 		err = x.Update(tables.MessageTable, sqldb.NewIDs(fresh), "crashes = 0, expires_at = 0")
+	}
+	if err == nil {
+		err = x.Update(tables.MessageTable, sqldb.NewIDs(renewed), "due_at = {now}")
 	}
 	if err != nil || len(goOn) == 0 {
 		return err

@@ -66,18 +66,20 @@ func RunsBetween(x sqldb.Session, workflow, after, before string, limit int) ([]
 
 // readStrays counts, by workflow, the latest signals whose runs do not exist.
 func readStrays(x sqldb.Session) ([]Stray, error) {
-	st := x.SQL(`SELECT {workflow}, {run_key}, n, age FROM (
-		SELECT workflow, MAX(run_key) AS run_key, COUNT(*) AS n, {now} - MIN(created_at) AS age
-		FROM (SELECT workflow, run_key, created_at FROM ack_signal WHERE seen = ? ORDER BY created_at DESC LIMIT 1000) s
+	st := x.SQL(`SELECT {workflow}, id, n, age FROM (
+		SELECT workflow, MIN(id) AS id, COUNT(*) AS n, {now} - MIN(created_at) AS age
+		FROM (SELECT id, workflow, run_key, created_at FROM ack_signal WHERE seen = ?
+			ORDER BY created_at DESC LIMIT 1000) s
 		WHERE `+tables.SignalHasNoRun+" GROUP BY workflow) strays", move.SeenWithNoRun)
-	return sqldb.Collect(st, func(s *Stray) []any { return []any{&s.Workflow, &s.Key, &s.Count, &s.Oldest} })
+	return sqldb.Collect(st, func(s *Stray) []any { return []any{&s.Workflow, &s.ID, &s.Count, &s.Oldest} })
 }
 
-// Stray is the signals of one workflow that have no run, and the key of one of them.
+// Stray is the signals of one workflow that have no run.
 type Stray struct {
-	tables.RunRef
-	Count  int
-	Oldest int64 // its age, in microseconds
+	Workflow string
+	Count    int
+	ID       int64 // of the first; its key may be personal, and so stays out of logs
+	Oldest   int64 // its age, in microseconds
 }
 
 // RunSearch asks for the runs that changed last before a time. Its other fields match all when they are empty.
