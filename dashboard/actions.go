@@ -37,6 +37,14 @@ var actions = map[engine.Action]*action{
 		Label: "Pause", Result: "Paused.",
 		Warning: "No node starts its messages until it is resumed. Running handlers finish, and publishing goes on.",
 	},
+	engine.SignalAction: {
+		Label: "Send signal", Result: "The signal is sent.",
+		Warning: "The run acts on this signal as if the application had sent it. This cannot be undone.",
+	},
+	engine.CancelRunAction: {
+		Label: "Cancel run", Result: "The run is to stop before its next step, and undo.", Danger: true,
+		Warning: "The run stops before its next step, cancels its children and undoes what it has done.",
+	},
 	engine.ResumeAction: {Label: "Resume", Result: "Resumed."},
 	engine.PurgeAction:  {Label: "Purge", Result: "Rows of history purged: %s."}, // which has no button
 }
@@ -68,15 +76,19 @@ func (v *view) button(name engine.Action, selection string) *button {
 func (v *view) Buttons(m engine.Message) []*button {
 	// A waiting row is not named by its id, which changes when it is routed.
 	row := []string{"queue", m.Queue, "routing_key", m.TableName, "uid", m.UID, "key", m.Key}
+	cancel := v.Button("cancel", row...)
+	if m.RunID != "" { // cancelling its message would end the run with nothing undone
+		cancel = v.Button("cancel-run", "queue", m.Queue, "key", m.RunID)
+	}
 	switch {
 	case m.State == engine.Dead:
 		row = append(row, "id", strconv.FormatInt(m.ID, 10))
 		return []*button{v.Button("replay", row...), v.Button("discard", row...)}
 	case m.UID == "": // from plain SQL; the rest would select its neighbours too
 	case m.State == engine.Retrying:
-		return []*button{v.Button("retry", row...), v.Button("cancel", row...)}
+		return []*button{v.Button("retry", row...), cancel}
 	case m.FinishedAt.IsZero():
-		return []*button{v.Button("cancel", row...)}
+		return []*button{cancel}
 	}
 	return nil
 }
@@ -111,6 +123,7 @@ func (d *dashboard) operationOf(ctx context.Context, form url.Values) (engine.Op
 	}
 	return d.eng.Propose(ctx, engine.Request{
 		Action: name, By: "dashboard", Filter: s.filter(), Lane: s.Lane, Unasked: actions[name].Warning == "",
+		Signal: form.Get("signal"), Value: form.Get("value"),
 	})
 }
 

@@ -1,5 +1,6 @@
-// Package dashboard serves web pages that show an engine's queues and messages, and let an
-// operator replay, discard, cancel, retry and pause. Everything that they need is embedded.
+// Package dashboard serves web pages that show an engine's queues, messages and workflows, and let an
+// operator replay, discard, cancel, retry, signal and pause.
+// Everything that they need is embedded.
 package dashboard
 
 import (
@@ -38,11 +39,11 @@ type Config struct {
 }
 
 type dashboard struct {
-	eng       *engine.Engine
-	authorize func(*http.Request) Access
-	origins   http.CrossOriginProtection
-	snapshots snapshots
-	runs      runs
+	eng           *engine.Engine
+	authorize     func(*http.Request) Access
+	origins       http.CrossOriginProtection
+	snapshots     snapshots
+	confirmations confirmations
 
 	samplePatience time.Duration // for reading back through history
 }
@@ -58,7 +59,7 @@ func New(eng *engine.Engine, cfg Config) (http.Handler, error) {
 			"the pages show and change messages, so it must say who may use them")
 	}
 	d := &dashboard{eng: eng, authorize: cfg.Authorize, samplePatience: 2 * time.Second}
-	d.runs.log, d.runs.byID = cmp.Or(cfg.Logger, slog.Default()), map[string]*run{}
+	d.confirmations.log, d.confirmations.byID = cmp.Or(cfg.Logger, slog.Default()), map[string]*confirmation{}
 	return d, nil
 }
 
@@ -74,6 +75,8 @@ var pages = map[string]page{
 	"sample":     (*dashboard).sample,
 	"search":     (*dashboard).search,
 	"message":    (*dashboard).message,
+	"runs":       (*dashboard).runs,
+	"run":        (*dashboard).run,
 	"dead":       (*dashboard).dead,
 	"blocked":    (*dashboard).blocked,
 	"system":     (*dashboard).system,

@@ -9,20 +9,25 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/flow"
 )
 
 func (l language) functions() template.FuncMap {
 	return template.FuncMap{
-		"t":        l.say,
-		"state":    func(s engine.State) string { return l.say(phrase(s)) },
-		"duration": l.duration,
-		"number":   number,
-		"count":    count,
-		"link":     link,
-		"instant":  instant,
-		"clip":     clip,
-		"errorID":  errorID,
-		"version":  assetVersion,
+		"t":         l.say,
+		"state":     func(s engine.State) string { return l.say(phrase(s)) },
+		"duration":  l.duration,
+		"number":    number,
+		"count":     count,
+		"link":      link,
+		"instant":   instant,
+		"clip":      clip,
+		"errorID":   errorID,
+		"tag":       tagOf,
+		"runTag":    tagOfRun,
+		"runStates": flow.States,
+		"kind":      kindOf,
+		"version":   assetVersion,
 	}
 }
 
@@ -54,6 +59,8 @@ func (l language) duration(d time.Duration) string {
 		size, name = time.Minute, "%s min"
 	case d >= time.Second:
 		size, name = time.Second, "%s s"
+	case d < time.Microsecond*10:
+		d = 0
 	}
 	return l.say(name, decimal(float64(d)/float64(size)))
 }

@@ -103,10 +103,11 @@ func TestASlowReadIsOldAndIsNotKeptForLong(t *testing.T) {
 }
 
 func TestOperationsAreBoundedAndReportPartialWork(t *testing.T) {
-	rs, release := runs{log: slog.New(slog.DiscardHandler), byID: map[string]*run{}}, make(chan struct{})
-	start := func(action engine.Action, i int) *run {
+	cs := confirmations{log: slog.New(slog.DiscardHandler), byID: map[string]*confirmation{}}
+	release := make(chan struct{})
+	start := func(action engine.Action, i int) *confirmation {
 		op := engine.Operation{ID: strconv.Itoa(i), Request: engine.Request{Action: action}}
-		return rs.start(t.Context(), op, func() (engine.Operation, error) {
+		return cs.start(t.Context(), op, func() (engine.Operation, error) {
 			<-release
 			op.Changed, op.Failure = 500, "cut"
 			return op, errors.New(op.Failure)

@@ -35,8 +35,13 @@ func (o operation) Unfinished() bool {
 	return !o.StartedAt.IsZero() && o.FinishedAt.IsZero() && !o.Interrupted
 }
 
-// Missed is how many of the messages that it covered it did not change.
-func (o operation) Missed() int { return max(o.Count-o.Changed, 0) }
+// Missed is how many of the messages or runs that it covered it did not change.
+func (o operation) Missed() int {
+	if o.Action.OnRun() {
+		return 1 - o.Changed
+	}
+	return max(o.Count-o.Changed, 0)
+}
 
 // OtherErrors is how many of its dead letters have an error that it does not list.
 func (o operation) OtherErrors() int { return o.Count - sum(o.Errors) }
@@ -48,40 +53,44 @@ func sum(errs []engine.ErrorCount) (n int) {
 	return n
 }
 
-// run is a confirmation that this process is carrying out, or waiting for. It does not end with its request.
-type run struct {
+// confirmation is one that this process is carrying out, or waiting for. It does not end with its request.
+type confirmation struct {
 	done   chan struct{}
 	result engine.Operation
 	err    error
 }
 
-// runs holds those under way, by the id of their operation.
-type runs struct {
+// confirmations holds those under way, by the id of their operation.
+type confirmations struct {
 	log *slog.Logger
 
 	mu   sync.Mutex
-	byID map[string]*run
+	byID map[string]*confirmation
 }
 
-// start joins the operation's run if it has one. It returns nil if too many are under way.
-func (rs *runs) start(ctx context.Context, op engine.Operation, work func() (engine.Operation, error)) *run {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if r := rs.byID[op.ID]; r != nil {
+// start joins the operation's confirmation if it has one. It returns nil if too many are under way.
+func (cs *confirmations) start(
+	ctx context.Context, op engine.Operation, work func() (engine.Operation, error),
+) *confirmation {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	if r := cs.byID[op.ID]; r != nil {
 		return r
 	}
-	if len(rs.byID) >= mostRunning && op.StartedAt.IsZero() && op.Action.OnMessages() { // a pause must get through
+	if len(cs.byID) >= mostRunning && op.StartedAt.IsZero() && op.Action.OnMessages() { // a pause must get through
 		return nil
 	}
-	r := &run{done: make(chan struct{})}
-	rs.byID[op.ID] = r
-	go rs.carryOut(ctx, r, op, work)
+	r := &confirmation{done: make(chan struct{})}
+	cs.byID[op.ID] = r
+	go cs.carryOut(ctx, r, op, work)
 	return r
 }
 
-func (rs *runs) carryOut(ctx context.Context, r *run, op engine.Operation, work func() (engine.Operation, error)) {
+func (cs *confirmations) carryOut(
+	ctx context.Context, r *confirmation, op engine.Operation, work func() (engine.Operation, error),
+) {
 	// A business key or an error's text may be personal, so neither is logged.
-	log := rs.log.With("action", string(op.Action), "operation", op.ID, "queue", op.Filter.Queue, "lane", op.Lane,
+	log := cs.log.With("action", string(op.Action), "operation", op.ID, "queue", op.Filter.Queue, "lane", op.Lane,
 		"table_name", op.Filter.TableName, "uid", op.Filter.UID)
 	if !op.StartedAt.IsZero() { // so its own process has logged it
 		log = slog.New(slog.DiscardHandler)
@@ -95,25 +104,25 @@ func (rs *runs) carryOut(ctx context.Context, r *run, op engine.Operation, work 
 		} else {
 			log.InfoContext(ctx, "a dashboard action finished", "changed", r.result.Changed)
 		}
-		rs.mu.Lock()
-		defer rs.mu.Unlock()
-		delete(rs.byID, op.ID)
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		delete(cs.byID, op.ID)
 		close(r.done)
 	}()
 	log.InfoContext(ctx, "a dashboard action started")
 	r.result, r.err = work()
 }
 
-func (rs *runs) has(id string) bool {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	return rs.byID[id] != nil
+func (cs *confirmations) has(id string) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.byID[id] != nil
 }
 
 // perform confirms an operation, and leads to its result.
 func (d *dashboard) perform(w http.ResponseWriter, v *view, op engine.Operation) {
 	ctx := context.WithoutCancel(v.request.Context())
-	r := d.runs.start(ctx, op, func() (engine.Operation, error) {
+	r := d.confirmations.start(ctx, op, func() (engine.Operation, error) {
 		defer d.snapshots.forget()
 		return d.eng.Confirm(ctx, op.ID, nil)
 	})
@@ -148,7 +157,7 @@ func (d *dashboard) readOperation(ctx context.Context, id string) (engine.Operat
 func (d *dashboard) operation(ctx context.Context, v *view) error {
 	v.AsOf = time.Now()
 	op, err := d.readOperation(ctx, v.Query.Get("id"))
-	if op.StartedAt.IsZero() && d.runs.has(op.ID) { // and waits for the database
+	if op.StartedAt.IsZero() && d.confirmations.has(op.ID) { // and waits for the database
 		op.StartedAt = v.AsOf
 	}
 	if op.StartedAt.IsZero() {

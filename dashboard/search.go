@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/flow"
 )
 
 const longestUID = 64 // in characters
@@ -69,10 +70,17 @@ func readings(s engine.Search, text string) []engine.Search {
 
 func (d *dashboard) search(ctx context.Context, v *view) error {
 	v.AsOf = time.Now()
-	var found results
+	var (
+		found results
+		runs  []flow.Run
+	)
+	typed := strings.TrimSpace(v.Query.Get("q"))
 	s, err := parseSelection(v.Query)
 	if s.Limit = pageSize; err == nil {
-		found, err = d.firstFound(ctx, readings(s.Search, strings.TrimSpace(v.Query.Get("q")))...)
+		found, err = d.firstFound(ctx, readings(s.Search, typed)...)
+	}
+	if err == nil {
+		runs, err = d.runsWithKey(ctx, s.Search, typed)
 	}
 	var mistake *refusal
 	if err == nil {
@@ -85,10 +93,11 @@ func (d *dashboard) search(ctx context.Context, v *view) error {
 	s.All = true
 	v.Data = struct {
 		results
+		Runs      []flow.Run
 		Selection selection
 		Mistake   *refusal
 		States    [][]engine.State
-	}{found, s, mistake, [][]engine.State{waitingStates, finishedStates}}
+	}{found, runs, s, mistake, [][]engine.State{waitingStates, finishedStates}}
 	return nil
 }
 
@@ -123,15 +132,7 @@ func (d *dashboard) message(ctx context.Context, v *view) error {
 		page, err := d.eng.Search(ctx, s)
 		return traceOf(page, whole), err
 	}
-	var t trace
-	var err error
-	if v.refreshing() {
-		name := link("message", "uid", s.UID, "key", s.Key, "whole", v.Query.Get("whole"))
-		t, err = shared(ctx, &d.snapshots, v, name, read)
-	} else {
-		v.AsOf = time.Now()
-		t, err = read(ctx)
-	}
+	t, err := current(ctx, d, v, link("message", "uid", s.UID, "key", s.Key, "whole", v.Query.Get("whole")), read)
 	if err == nil && len(t.Messages) == 0 {
 		return refusal{http.StatusNotFound, "There is no such message. It may have been purged.", s.UID}
 	}

@@ -54,6 +54,17 @@ func shared[T any](
 	return snap.value.(T), nil
 }
 
+// current reads afresh for a person, and gives the script's refreshes a snapshot.
+func current[T any](
+	ctx context.Context, d *dashboard, v *view, name string, read func(context.Context) (T, error),
+) (T, error) {
+	if v.refreshing() {
+		return shared(ctx, &d.snapshots, v, name, read)
+	}
+	v.AsOf = time.Now()
+	return read(ctx)
+}
+
 func (s *snapshots) get(name string) (snap *snapshot, isNew bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -43,7 +43,7 @@ func queueRows(stats engine.Stats) (rows []queueRow) {
 		}
 	}
 	for _, problem := range stats.Problems {
-		stalled[problem.Queue] = true
+		stalled[problem.Queue] = stalled[problem.Queue] || problem.Kind != engine.AlertStraySignal
 	}
 	for _, q := range stats.Queues {
 		rows = append(rows, queueRow{q, nodes[q.Name], stalled[q.Name]})

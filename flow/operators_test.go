@@ -134,7 +134,8 @@ func TestSlowRunShowsItsStepAndIsNotStuckWhileItGetsOn(t *testing.T) {
 		awaitStep := func(name string) {
 			r.until(name, func() bool {
 				s := must(w.Status(r.ctx, "A1"))
-				return s.State == flow.Running && s.Step == name && s.Progress == "in "+name
+				return s.State == flow.Running && s.Step == name && s.Progress == "in "+name &&
+					s.Steps[len(s.Steps)-1].State == "running"
 			})
 		}
 		awaitStep("first")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/acktable/acktable/engine"
@@ -26,6 +27,9 @@ const (
 	Failed    State = tables.RunFailed
 	Cancelled State = tables.RunCancelled
 )
+
+// States lists them all.
+func States() []State { return slices.Clone(tables.RunStates) }
 
 // Ref names a run.
 type Ref struct{ Workflow, ID string }
@@ -49,7 +53,8 @@ type Run struct {
 	StartedAt, ChangedAt, FinishedAt time.Time
 }
 
-// Status is a run with its steps, in the order in which it came to them.
+// Status is a run with its steps, in the order in which it came to them. Undos that have begun come last, in the
+// order in which they ran.
 type Status struct {
 	Run
 	Steps   []StepStatus
@@ -69,9 +74,11 @@ type SignalStatus struct {
 
 // StepStatus is one call of a run.
 type StepStatus struct {
-	Name     string
-	Kind     string // "step", "tx", "undo", "sleep", "wait" or "children"
-	State    string // "waiting", "retrying", "done" or "failed"; or "armed" for an undo that has not been needed
+	Name string
+	Kind string // "step", "tx", "undo", "sleep", "wait" or "children"
+	// State is "running", "waiting", "retrying", "done" or "failed". It is "armed" for an undo that has not been
+	// needed, "dead" for one that gave up, and "abandoned" for a step that the run was stopped in.
+	State    string
 	Attempts int
 	Children int             // that it has started; [List] finds them by their Parent
 	Result   json.RawMessage // empty for the large results of children, which have their own
@@ -119,7 +126,7 @@ func StatusOf(ctx context.Context, eng *engine.Engine, ref Ref) (status Status, 
 		if l = runs[ref.ID]; err != nil || l == nil {
 			return cmp.Or(err, ErrNoRun)
 		}
-		status = Status{Run: runOf(l.Run, queues), Steps: each.Map(l.Steps, stepOf), Signals: signalsOf(l)}
+		status = Status{Run: runOf(l.Run, queues), Steps: stepsOf(l), Signals: signalsOf(l)}
 		return nil
 	})
 	if err == nil && l.UID+l.BizKey != "" {
@@ -146,6 +153,32 @@ func read(ctx context.Context, eng *engine.Engine, refs []Ref, fn func(sqldb.Ses
 		}
 		return fn(x, queues)
 	})
+}
+
+func stepsOf(l *report.Loaded) []StepStatus {
+	undone, rest := each.Split(l.Steps, func(s tables.Step) bool {
+		return s.Kind == tables.KindUndo && s.State != tables.StepArmed
+	})
+	slices.Reverse(undone)
+	slow := l.State == tables.RunRunning && l.Ending == "" && l.Step != ""
+	var steps []StepStatus
+	for _, stored := range slices.Concat(rest, undone) {
+		s := stepOf(stored)
+		switch {
+		case stored.State != tables.StepWaiting && stored.State != tables.StepRetrying:
+		case l.State.Final() || l.Ending != "" && stored.Kind != tables.KindUndo:
+			s.State = "abandoned"
+		case l.State == tables.RunDead && stored.Kind == tables.KindUndo:
+			s.State = "dead"
+		case slow && s.Name == l.Step && stored.Kind == tables.KindStep:
+			s.State = "running"
+		}
+		steps, slow = append(steps, s), slow && s.Name != l.Step
+	}
+	if slow { // a step has no row until its first try has ended
+		steps = append(steps, StepStatus{Name: l.Step, Kind: string(tables.KindStep), State: "running"})
+	}
+	return steps
 }
 
 func stepOf(s tables.Step) StepStatus {

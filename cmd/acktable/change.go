@@ -101,6 +101,10 @@ func (c change) describe(f filter, op engine.Operation) string {
 		}
 		what += ", among them " + strings.Join(counts, ", ")
 	}
+	if op.Runs > 0 && c.action != engine.ReplayAction {
+		what += fmt.Sprintf(". Of these, %d are runs of workflows, which then end with nothing undone; "+
+			"cancel-run has a run undo", op.Runs)
+	}
 	if op.More {
 		what += ". More match, and are left for another run"
 	}
@@ -119,10 +123,10 @@ func (a *app) reportCount(past string, n int, failure error, more ...field) erro
 func (a *app) eraseCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "erase KEY",
-		Short: "Delete every message with a business key, for personal data",
+		Short: "Delete every message and run with a business key, for personal data",
 		Args:  exactly(1),
 		RunE: a.with(writes, func(ctx context.Context, t target, args []string) error {
-			const what = "delete every message with key %q for good, whether waiting, finished or dead"
+			const what = "delete every message and run with key %q for good, whether waiting, finished or dead"
 			if err := a.confirm(ctx, what, args[0]); err != nil {
 				return err
 			}

@@ -133,7 +133,12 @@ func (d *demo) run(ctx context.Context) error {
 	if err := d.showMessages(); err != nil {
 		return err
 	}
-	return d.show("history", "hisid", "table_name", "biz_key", "queue", "ack", "attempts", "outcome", "error")
+	err := d.show("history", "hisid", "table_name", "biz_key", "queue", "ack", "attempts", "outcome", "error")
+	if err != nil {
+		return err
+	}
+	d.say("5. A checkout is a workflow. It waits for its payment, and is undone when it cannot be shipped.\n")
+	return d.checkOut(ctx)
 }
 
 func (d *demo) setUp(ctx context.Context, cfg engine.Config, all []handlers.Handler) (err error) {
@@ -149,7 +154,7 @@ func (d *demo) setUp(ctx context.Context, cfg engine.Config, all []handlers.Hand
 		return err
 	}
 	for _, name := range []string{"order", "message", "history", "key", "turn", "binding", "queue", "schedule",
-		"activity"} {
+		"activity", "run", "step", "signal"} {
 		if err := d.db.Exec("DELETE FROM " + demoPrefix + name).Error; err != nil {
 			return err
 		}
@@ -163,6 +168,9 @@ func (d *demo) setUp(ctx context.Context, cfg engine.Config, all []handlers.Hand
 func (d *demo) narrate(next handlers.HandleFunc) handlers.HandleFunc {
 	return func(ctx context.Context, m *handlers.Message) error {
 		err := next(ctx, m)
+		if m.Queue == checkoutName { // whose steps speak for themselves
+			return err
+		}
 		result := "done"
 		if err != nil {
 			result = "failed: " + err.Error()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,13 @@ func (d *demo) serve(ctx context.Context, where site) error {
 	if err != nil {
 		return err
 	}
-	return d.app.serve(ctx, target{Engine: d.eng, db: d.db}, where, deliveries, d.trade)
+	checkout := d.newCheckout(func(string, ...any) {})
+	if err := d.eng.Register(checkout); err != nil {
+		return err
+	}
+	return d.app.serve(ctx, target{Engine: d.eng, db: d.db}, where, deliveries, func(ctx context.Context) {
+		d.trade(ctx, checkout)
+	})
 }
 
 func busyHandlers() []handlers.Handler {
@@ -67,9 +74,10 @@ func (h flaky) Handle(context.Context, *handlers.Message) error {
 }
 
 // trade publishes orders until ctx ends, with a rush in the first 10 s of every 45.
-func (d *demo) trade(ctx context.Context) {
+func (d *demo) trade(ctx context.Context, checkout *checkout) {
 	for n, start := 1, time.Now(); ctx.Err() == nil; n++ {
-		if _, err := d.eng.PublishMany(ctx, eventsOf(n)); err != nil && ctx.Err() == nil {
+		_, err := d.eng.PublishMany(ctx, eventsOf(n))
+		if err = cmp.Or(err, shopAround(ctx, checkout, n)); err != nil && ctx.Err() == nil {
 			d.app.note("%v", err)
 		}
 		pause := 500 * time.Millisecond

@@ -63,7 +63,7 @@ const exitCodes = `Exit codes:
   3    not confirmed, so nothing was changed
   4    nothing matched a trace or a change
   5    doctor found a problem
-  6    cancel came too late for a message
+  6    it came too late for a message or a run
   130  interrupted`
 
 // exitError is an error with a code other than exitFailed.
@@ -127,6 +127,7 @@ func (a *app) root() *cobra.Command {
 		append(a.statsCommands(), a.activityCommand(), a.blockedCommand(), a.doctorCommand())...)
 	group("Look at messages:", a.traceCommand(), a.searchCommand(), a.tailCommand(), a.deadCommand(), a.errorsCommand())
 	group("Change messages:", append(a.changeCommands(), a.publishCommand(), a.eraseCommand())...)
+	group("Workflows:", a.workflowCommands()...)
 	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(),
 		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.scheduleCommand(), a.forgetCommand())
 	group("Set up and run:", a.migrateCommand(), a.environmentCommand(), a.serveCommand(), a.demoCommand())

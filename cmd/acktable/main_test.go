@@ -29,6 +29,8 @@ func TestDemo(t *testing.T) {
 				`refund +order A1 +ack 100 +done`,
 				`(?s)sms +order A2 +ack 0 +failed.*sms +order A2 +ack 1 +failed.*sms +order A2 +ack 2 +done`,
 				`ALERT: queue "invoice"`, `A3 +invoice +1 +1 +dead +cannot invoice`,
+				`(?s)A5: the order is saved.*callback.*A5: no parcel.*A5: 995 cents are refunded.*A5: the order is del`,
+				`(?s)run A5 of checkout\s+state +failed.*ship +step +failed.*refund +undo +done.*unplace +undo +done`,
 			} {
 				require.Regexp(t, want, out)
 			}

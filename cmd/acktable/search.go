@@ -39,7 +39,7 @@ func messageRecord(m engine.Message) record {
 	}
 	return record{
 		rowID("id", m.ID), text("uid", m.UID), routingKey(m.TableName), text("key", m.Key), text("queue", m.Queue),
-		text("state", string(m.State)),
+		text("state", string(m.State)), text("run_id", m.RunID).jsonOnly(),
 		number("attempts", m.Attempts), number("ack", m.Ack).jsonOnly(), number("priority", m.Priority).jsonOnly(),
 		moment("published_at", m.PublishedAt).jsonOnly(), moment("due_at", m.DueAt),
 		moment("expires_at", m.ExpiresAt).jsonOnly(), moment("finished_at", m.FinishedAt),

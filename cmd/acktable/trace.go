@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/acktable/acktable/engine"
+	"github.com/acktable/acktable/flow"
 )
 
 const shownBody = 2000 // characters; --json has all
@@ -19,13 +20,17 @@ func (a *app) traceCommand() *cobra.Command {
 	limit := limitFlag(100)
 	cmd := &cobra.Command{
 		Use:     "trace KEY",
-		Short:   "Show what became of the messages with a business key, or else that uid",
+		Short:   "Show what became of the messages and runs with a business key, or else that uid",
 		Example: "  acktable trace A123",
 		Args:    exactly(1),
 		RunE: a.with(reads, func(ctx context.Context, t target, args []string) error {
 			page, err := t.collect(ctx, engine.Search{Key: args[0], Limit: int(limit)})
 			if err == nil && len(page.Messages) == 0 {
 				page, err = t.collect(ctx, engine.Search{UID: args[0], Limit: int(limit)})
+			}
+			var runs []flow.Status
+			if err == nil {
+				runs, err = t.runsOf(ctx, args[0], page.Messages)
 			}
 			if err != nil {
 				return err
@@ -34,12 +39,17 @@ func (a *app) traceCommand() *cobra.Command {
 				return cmp.Or(a.PublishedAt.Compare(b.PublishedAt), cmp.Compare(a.UID, b.UID),
 					cmp.Compare(a.Queue, b.Queue))
 			})
+			text := story(page.Messages)
+			for _, run := range runs {
+				text += "\n" + timeline(run)
+			}
 			err = a.print(record{nested("messages", records(page.Messages, messageRecord)),
-				yesNo("more", page.Next != "")}, story(page.Messages))
+				nested("runs", records(runs, statusRecord)), yesNo("more", page.Next != "")},
+				strings.TrimPrefix(text, "\n"))
 			if page.Next != "" && !a.json {
 				a.note("There are more: raise --limit.")
 			}
-			if err == nil && len(page.Messages) == 0 {
+			if err == nil && len(page.Messages)+len(runs) == 0 {
 				err = exitNoMatch.errorf("no message has the key or uid %q; it was never published, "+
 					"or its history is purged", args[0])
 			}
