@@ -1,4 +1,4 @@
-// Package ackotel makes OpenTelemetry spans for publishes and deliveries, and joins them
+// Package ackotel makes OpenTelemetry spans for publishes, deliveries and workflows' steps, and joins them
 // through the W3C trace headers of each message.
 //
 // Spans follow the messaging semantic conventions. They hold no body, remark, business key
@@ -102,13 +102,29 @@ func (t tracer) deliver(ctx context.Context, m *handlers.Message) (context.Conte
 	if publish := trace.LinkFromContext(ctx); publish.SpanContext.IsValid() {
 		opts = append(opts, trace.WithLinks(publish))
 	}
+	isRun := observe.IsWorkflow(ctx)
+	if isRun {
+		ctx = inOneTrace(ctx, m)
+	}
 	ctx, span := t.Start(ctx, "process "+m.TableName, opts...)
-	return ctx, func(result observe.Result) {
-		span.SetAttributes(resultKey.String(string(result)))
+	if isRun {
+		ctx = observe.Watch(ctx, t.watcher(m.Queue, span))
+	}
+	return ctx, ending(span, resultKey)
+}
+
+// ending returns what ends a span, with its result under a key.
+func ending(span trace.Span, key attribute.Key) func(observe.Result) {
+	return func(result observe.Result) {
+		span.SetAttributes(key.String(string(result)))
 		if result == observe.Failed || result == observe.Rejected || result == observe.Panicked {
-			span.SetAttributes(semconv.ErrorTypeKey.String(string(result)))
-			span.SetStatus(codes.Error, "")
+			markFailed(span, string(result))
 		}
 		span.End()
 	}
+}
+
+func markFailed(span trace.Span, how string) {
+	span.SetAttributes(semconv.ErrorTypeKey.String(how))
+	span.SetStatus(codes.Error, "")
 }

@@ -64,6 +64,7 @@ func busy(t *testing.T, db testdb.DB) []prometheus.Collector {
 		Retry:      engine.Retry{Backoff: time.Hour},
 		Schedules:  []engine.Schedule{{Name: "close", Every: time.Hour}},
 	})
+	checkOut(t, kit)
 	boom := errors.New("boom")
 	results := map[string]handlers.HandleFunc{
 		"ack":       func(_ context.Context, m *handlers.Message) error { return m.Ack() },

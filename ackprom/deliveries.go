@@ -10,13 +10,16 @@ import (
 	"github.com/acktable/acktable/internal/observe"
 )
 
-// Deliveries is a collector of this process's handler runs. Its labels are the names of
-// registered handlers, so messages cannot add series.
+// Deliveries is a collector of this process's handler runs, and of the runs and steps of its workflows. Its labels are
+// the names of registered handlers and at most 200 steps of each, so messages cannot add series without end.
 type Deliveries struct {
-	total    *prometheus.CounterVec
-	running  *prometheus.GaugeVec
-	duration *prometheus.HistogramVec
+	total     *prometheus.CounterVec
+	running   *prometheus.GaugeVec
+	duration  *prometheus.HistogramVec
+	workflows *workflows
 }
+
+var handlerBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 60, 300}
 
 // NewDeliveries returns a collector. Register it, and put its Middleware in the engine's config.
 func NewDeliveries() *Deliveries {
@@ -29,8 +32,9 @@ func NewDeliveries() *Deliveries {
 		}, []string{"queue"}),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Namespace: namespace, Name: "delivery_duration_seconds", Help: "How long handlers ran.",
-			Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 60, 300},
+			Buckets: handlerBuckets,
 		}, []string{"queue"}),
+		workflows: newWorkflows(),
 	}
 }
 
@@ -43,6 +47,9 @@ func (d *Deliveries) begin(ctx context.Context, m *handlers.Message) (context.Co
 	queue, tableName, start := m.Queue, m.TableName, time.Now()
 	running := d.running.WithLabelValues(queue)
 	running.Inc()
+	if observe.IsWorkflow(ctx) {
+		ctx = observe.Watch(ctx, d.workflows.watcher(queue))
+	}
 	return ctx, func(result observe.Result) {
 		running.Dec()
 		d.duration.WithLabelValues(queue).Observe(time.Since(start).Seconds())
@@ -50,16 +57,21 @@ func (d *Deliveries) begin(ctx context.Context, m *handlers.Message) (context.Co
 	}
 }
 
+func (d *Deliveries) parts() []prometheus.Collector {
+	w := d.workflows
+	return []prometheus.Collector{d.total, d.running, d.duration, w.runs, w.runDuration, w.steps, w.stepDuration}
+}
+
 // Describe implements [prometheus.Collector].
 func (d *Deliveries) Describe(out chan<- *prometheus.Desc) {
-	d.total.Describe(out)
-	d.running.Describe(out)
-	d.duration.Describe(out)
+	for _, part := range d.parts() {
+		part.Describe(out)
+	}
 }
 
 // Collect implements [prometheus.Collector].
 func (d *Deliveries) Collect(out chan<- prometheus.Metric) {
-	d.total.Collect(out)
-	d.running.Collect(out)
-	d.duration.Collect(out)
+	for _, part := range d.parts() {
+		part.Collect(out)
+	}
 }

@@ -51,3 +51,11 @@ groups:
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "{{ $value | humanizePercentage }} of the runs of queue {{ $labels.queue }} fail"}
+
+      - alert: AcktableRunsFail
+        expr: >-
+          sum by (job, workflow) (rate(acktable_runs_total{state="failed"}[30m]))
+          / sum by (job, workflow) (rate(acktable_runs_total[30m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value | humanizePercentage }} of the runs of workflow {{ $labels.workflow }} fail"}

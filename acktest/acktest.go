@@ -1,4 +1,4 @@
-// Package acktest runs an application's handlers in its tests, step by step, on the
+// Package acktest runs an application's handlers and workflows in its tests, step by step, on the
 // real engine and a real database.
 package acktest
 
@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,6 +34,9 @@ type Kit struct {
 	clock *sqldb.TestClock
 	since admin.Mark // the last Advance
 
+	crashing atomic.Bool
+	paths    sync.Map // of *path, by the queue, key and uid of a run's message
+
 	mu         sync.Mutex
 	deliveries []Delivery
 }
@@ -50,7 +54,7 @@ func New(t testing.TB, db *gorm.DB, cfg engine.Config) *Kit {
 	k := &Kit{t: t}
 	cfg.Workers = cmp.Or(cfg.Workers, 1)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	cfg.Middleware = append([]handlers.Middleware{k.record}, cfg.Middleware...)
+	cfg.Middleware = append([]handlers.Middleware{k.record, k.crash}, cfg.Middleware...)
 	cfg.Queues = maps.Clone(cfg.Queues)
 	for name, q := range cfg.Queues {
 		q.Rate = engine.Rate{Count: engine.Unlimited}

@@ -73,7 +73,7 @@ func messageOf(r *tables.Message, queue string, state State) Message {
 		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state,
 		Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
 		Body: r.Body, Size: r.Size, Key: r.Key, Group: r.Group, RunID: r.RunKey, Remark: r.Remark,
-		Priority: r.Priority,
+		Priority:    r.Priority,
 		PublishedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.OrZero(), FinishedAt: r.FinishedAt.OrZero(),
 	}
 	const endless = 200 * 365 * 24 * time.Hour // as a run waits if it has no timeout
