@@ -22,7 +22,7 @@ const patience = 30 * time.Second
 // Every page of a shop that has traded.
 var addresses = []string{
 	"", "queues", "queue?name=ledger", "routing", "sample?routing_key=orderPaid", "search", "search?q=A123",
-	"search?state=dead", "message?uid=orderPaid-A123", "dead", "blocked", "system", "operations",
+	"search?state=dead", "message?uid=orderPaid-A123", "dead", "blocked", "system", "operations", "runs",
 }
 
 // recordFaults runs before each page, and keeps its faults across navigations.

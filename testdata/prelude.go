@@ -97,6 +97,8 @@ var (
 	order     Order
 	invoice   Invoice
 	photos    []string
+	t         *testing.T
+	runTrial  func(context.Context, string) (string, error)
 	billing   *flow.Workflow[Invoice, string]
 	thumbnail *flow.Workflow[string, int]
 	reserve   func(*gorm.DB, Order) (int64, error)
