@@ -129,6 +129,9 @@ func (ts *turns) run(n int, servable func(*turn) bool) (run []*turn) {
 
 // advance forgets the groups that have run dry, and puts those that were served last.
 func (ts *turns) advance(served, dry []*turn) {
+	if len(served)+len(dry) > 0 {
+		ts.servedFirst = !ts.servedFirst && len(ts.served) > 0
+	}
 	for _, t := range slices.Concat(served, dry) {
 		t.moved = true
 	}
@@ -140,7 +143,6 @@ func (ts *turns) advance(served, dry []*turn) {
 	for _, t := range served {
 		t.moved, ts.served = false, append(ts.served, t)
 	}
-	ts.servedFirst = ts.servedFirst != (len(served)+len(dry) > 0)
 }
 
 // putBack makes a group's rows from a position on available again, and returns its turn.

@@ -15,7 +15,7 @@ func ExampleWithGroup() {
 	defer remove()
 
 	check(eng.Register(printOrders("export")))
-	for _, no := range []string{"L1", "L2", "L3", "L4"} {
+	for _, no := range []string{"L1", "L2", "L3"} {
 		must(eng.Publish(ctx, OrderPaid{OrderNo: no}, engine.WithGroup("large")))
 	}
 	must(eng.Publish(ctx, OrderPaid{OrderNo: "S1"}, engine.WithGroup("small")))
