@@ -23,6 +23,7 @@ var (
 		add, "table_name")
 	deadLetters = newGauge("queue_dead_letters", "Dead letters that are neither replayed nor discarded.",
 		add, "queue")
+	pausedGroups   = newGauge("queue_paused_groups", "Groups that are paused in the queue.", add, "queue")
 	scheduleNextAt = newGauge("schedule_next_timestamp_seconds", "When the schedule's next tick is due.",
 		lowest, "schedule")
 	schedulePaused   = newGauge("schedule_paused", "Whether the declared schedule is paused.", lowest, "schedule")
@@ -72,7 +73,7 @@ type collector struct{ eng *engine.Engine }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, g := range slices.Concat([]*gauge{up, nodes, problems, unrouted, deadLetters, scheduleNextAt},
-		[]*gauge{schedulePaused, runTimeSchedules}, queues.gauges(), lanes.gauges()) {
+		[]*gauge{pausedGroups, schedulePaused, runTimeSchedules}, queues.gauges(), lanes.gauges()) {
 		out <- g.desc
 	}
 }
@@ -99,6 +100,7 @@ func (s scrape) recordStats(stats engine.Stats) {
 	}
 	for i, q := range stats.Queues {
 		queues.record(s, bounded(i, q.Name), q.Counts, q.Paused, consumers[q.Name])
+		s.record(pausedGroups, float64(q.PausedGroups), bounded(i, q.Name))
 		s.record(deadLetters, float64(q.Dead), bounded(i, q.Name))
 	}
 	for i, lane := range stats.Lanes {

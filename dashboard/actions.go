@@ -37,6 +37,11 @@ var actions = map[engine.Action]*action{
 		Label: "Pause", Result: "Paused.",
 		Warning: "No node starts its messages until it is resumed. Running handlers finish, and publishing goes on.",
 	},
+	engine.PauseGroupAction: {
+		Label: "Pause", Result: "Paused.",
+		Warning: "No node starts this group's messages until it is resumed. The queue's other groups go on.",
+	},
+	engine.ResumeGroupAction: {Label: "Resume", Result: "Resumed."},
 	engine.SignalAction: {
 		Label: "Send signal", Result: "The signal is sent.",
 		Warning: "The run acts on this signal as if the application had sent it. This cannot be undone.",

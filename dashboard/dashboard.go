@@ -71,6 +71,7 @@ var pages = map[string]page{
 	"overview":   (*dashboard).overview,
 	"queues":     (*dashboard).queues,
 	"queue":      (*dashboard).queue,
+	"groups":     (*dashboard).groups,
 	"routing":    (*dashboard).routing,
 	"sample":     (*dashboard).sample,
 	"search":     (*dashboard).search,

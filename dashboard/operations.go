@@ -91,7 +91,7 @@ func (cs *confirmations) carryOut(
 ) {
 	// A business key or an error's text may be personal, so neither is logged.
 	log := cs.log.With("action", string(op.Action), "operation", op.ID, "queue", op.Filter.Queue, "lane", op.Lane,
-		"table_name", op.Filter.TableName, "uid", op.Filter.UID)
+		"table_name", op.Filter.TableName, "uid", op.Filter.UID, "group", op.Filter.Group)
 	if !op.StartedAt.IsZero() { // so its own process has logged it
 		log = slog.New(slog.DiscardHandler)
 	}

@@ -26,7 +26,7 @@ type selection struct {
 func parseSelection(values url.Values) (s selection, err error) {
 	s = selection{Lane: values.Get("lane"), All: values.Get("all") != "", Search: engine.Search{
 		Queue: values.Get("queue"), TableName: values.Get("routing_key"),
-		UID: values.Get("uid"), Key: values.Get("key"),
+		UID: values.Get("uid"), Key: values.Get("key"), Group: values.Get("group"),
 		State: engine.State(values.Get("state")), Cursor: values.Get("cursor"),
 	}}
 	text, err := base64.RawURLEncoding.DecodeString(values.Get("error"))
@@ -61,7 +61,7 @@ func parseTime(text string) (time.Time, error) {
 // encode is the reverse of parseSelection, for the fields that an action uses.
 func (s selection) encode() string {
 	values := valuesOf([]string{"lane", s.Lane, "queue", s.Queue, "routing_key", s.TableName,
-		"uid", s.UID, "key", s.Key, "error", errorID(s.Error)})
+		"uid", s.UID, "key", s.Key, "group", s.Group, "error", errorID(s.Error)})
 	for name, t := range map[string]time.Time{"since": s.Since, "until": s.Until} {
 		if !t.IsZero() {
 			values.Set(name, instant(t))
@@ -78,7 +78,7 @@ func (s selection) encode() string {
 
 func (s selection) filter() engine.Filter {
 	f := engine.Filter{Queue: s.Queue, TableName: s.TableName, UID: s.UID, Key: s.Key, Error: s.Error,
-		Since: s.Since, Until: s.Until, All: s.All}
+		Group: s.Group, Since: s.Since, Until: s.Until, All: s.All}
 	if s.ID != 0 {
 		f.IDs = []int64{s.ID}
 	}

@@ -30,7 +30,7 @@ func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) >
 
 // urgency is coarse, so that rows keep their places while counts change.
 func (q queueRow) urgency() int {
-	troubles := []bool{q.Stalled, q.Paused, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true}
+	troubles := []bool{q.Stalled, q.Paused || q.PausedGroups > 0, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true}
 	return slices.Index(troubles, true)
 }
 

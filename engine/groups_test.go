@@ -215,6 +215,8 @@ func TestPausedGroupWaitsAloneAndIsNotStuck(t *testing.T) {
 		stats, err := n.Stats(r.Context())
 		require.NoError(r, err)
 		require.Empty(r, stats.Problems)
+		require.Equal(r, 1, stats.Queues[1].PausedGroups)
+		require.Zero(r, stats.Queues[1].OldestDue)
 		r.publish(OrderPaid{}, engine.WithGroup("later"), engine.WithDelay(time.Hour))
 		groups, more, err := n.Groups(r.Context(), "export")
 		require.NoError(r, err)

@@ -34,6 +34,9 @@ const (
 	PauseAction   = admin.PauseAction // of the Lane, or else of the filter's Queue
 	ResumeAction  = admin.ResumeAction
 
+	PauseGroupAction  = admin.PauseGroupAction // of the filter's Group in its Queue
+	ResumeGroupAction = admin.ResumeGroupAction
+
 	// These are a workflow's Signal and Cancel, for one run that is under way. The filter's Queue is the workflow, and
 	// its Key the run's id.
 	SignalAction    = admin.SignalAction
@@ -188,8 +191,14 @@ var runners = map[Action]func(context.Context, *Engine, admin.Selection) (admin.
 	RetryAction: func(ctx context.Context, e *Engine, s admin.Selection) (admin.Result, error) {
 		return changed(admin.RetryNow(ctx, e.store, s.Filter))
 	},
-	PauseAction:     pauser(true),
-	ResumeAction:    pauser(false),
+	PauseAction:  pauser(true),
+	ResumeAction: pauser(false),
+	PauseGroupAction: func(ctx context.Context, e *Engine, s admin.Selection) (admin.Result, error) {
+		return changed(0, admin.PauseGroup(ctx, e.store, s.Queue, s.Group, true))
+	},
+	ResumeGroupAction: func(ctx context.Context, e *Engine, s admin.Selection) (admin.Result, error) {
+		return changed(0, admin.PauseGroup(ctx, e.store, s.Queue, s.Group, false))
+	},
 	SignalAction:    steer,
 	CancelRunAction: steer,
 }

@@ -43,7 +43,9 @@ type QueueStats struct {
 	Order       Order
 	Concurrency int
 	Rate        Rate
-	PerGroup    Limits
+
+	PerGroup     Limits
+	PausedGroups int // whose messages do not count towards OldestDue
 
 	DeadLetterTo string
 }
@@ -128,11 +130,15 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
-		q := survey.Queues[name]
+		q, c := survey.Queues[name], counts[name]
+		if survey.PausedGroups[name] > 0 {
+			c.OldestDue = min(c.OldestDue, survey.OldestDue(name))
+		}
 		stats = append(stats, QueueStats{
-			Name: name, TableNames: survey.Bindings.TableNames(name), Counts: counts[name], Dead: dead[name],
+			Name: name, TableNames: survey.Bindings.TableNames(name), Counts: c, Dead: dead[name],
 			Paused: q.Paused, Order: q.Order, Concurrency: q.Concurrency, Rate: Rate{q.Rate, q.Per},
-			PerGroup: limitsOf(q.PerGroup), DeadLetterTo: q.DeadLetterTo,
+			PerGroup: limitsOf(q.PerGroup), PausedGroups: survey.PausedGroups[name],
+			DeadLetterTo: q.DeadLetterTo,
 		})
 	}
 	return stats

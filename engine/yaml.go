@@ -141,16 +141,8 @@ func (r *rate) UnmarshalYAML(node *yaml.Node) (err error) {
 		r.Count = Unlimited
 		return nil
 	}
-	count, per, _ := strings.Cut(strings.ReplaceAll(node.Value, " ", ""), "/")
-	if r.Per, err = days.Parse(per); errors.Is(err, days.ErrSyntax) {
-		r.Per, err = days.Parse("1" + per)
-	}
-	if err != nil && !errors.Is(err, days.ErrSyntax) {
-		return fmt.Errorf("line %d: %q %w", node.Line, node.Value, err)
-	}
-	if r.Count, err = strconv.Atoi(strings.ReplaceAll(count, "_", "")); err != nil || r.Count < 1 || r.Per <= 0 {
-		return fmt.Errorf("line %d: rate is %q; write a count and a time, such as 500/s, 10/5m or 1000/d, or none",
-			node.Line, node.Value)
+	if r.Count, r.Per, err = days.ParseRate(node.Value); err != nil {
+		return fmt.Errorf("line %d: %w", node.Line, err)
 	}
 	return nil
 }

@@ -15,8 +15,9 @@ func (f *filter) addNameFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.Queue, "queue", "q", "", "only in this queue")
 	flags.StringVarP(&f.TableName, "table-name", "t", "", "only with this routing `key`")
 	flags.StringVarP(&f.Key, "key", "k", "", "only with this business key")
+	flags.StringVarP(&f.Group, "group", "g", "", "only of this tenant or other group")
 	flags.StringVar(&f.UID, "uid", "", "only with this uid")
-	flags.StringVar(&f.Error, "error", "", "only with exactly this last error, or in this group of the errors command")
+	flags.StringVar(&f.Error, "error", "", "only with exactly this last error, or with this pattern of the errors command")
 }
 
 func (f *filter) addFlags(flags *pflag.FlagSet) {
@@ -28,13 +29,13 @@ func (f *filter) addFlags(flags *pflag.FlagSet) {
 
 func (f *filter) search(state engine.State) engine.Search {
 	return engine.Search{Queue: f.Queue, TableName: f.TableName, UID: f.UID, Key: f.Key, Error: f.Error, Since: f.Since,
-		Until: f.Until, State: state}
+		Until: f.Until, Group: f.Group, State: state}
 }
 
 // conditions says in words what is set.
 func (f *filter) conditions() (all []string) {
 	for _, c := range [][2]string{{"queue", f.Queue}, {"routing key", f.TableName}, {"key", f.Key}, {"uid", f.UID},
-		{"error", f.Error}} {
+		{"group", f.Group}, {"error", f.Error}} {
 		if c[1] != "" {
 			all = append(all, fmt.Sprintf("%s %q", c[0], c[1]))
 		}

@@ -129,7 +129,8 @@ func (a *app) root() *cobra.Command {
 	group("Change messages:", append(a.changeCommands(), a.publishCommand(), a.eraseCommand())...)
 	group("Workflows:", a.workflowCommands()...)
 	group("Change queues:", a.pauseCommand(), a.resumeCommand(), a.renameCommand(), a.retireCommand(),
-		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.scheduleCommand(), a.forgetCommand())
+		a.unretireCommand(), a.backfillCommand(), a.assignCommand(), a.groupCommand(),
+		a.scheduleCommand(), a.forgetCommand())
 	group("Set up and run:", a.migrateCommand(), a.environmentCommand(), a.serveCommand(), a.demoCommand())
 	a.addCompletions(root)
 	readAsInYAML(root)

@@ -51,6 +51,9 @@ func (a *app) switchCommand(verb, short string, paused bool, apply switches) *co
 // kindAndName accepts one of some words, and a name.
 func kindAndName(verb string, kinds ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && args[0] == "group" && verb != "forget" {
+			return fmt.Errorf("write `group %s QUEUE GROUP`", verb)
+		}
 		if len(args) == 0 || !slices.Contains(kinds, args[0]) {
 			return fmt.Errorf("write `%s %s NAME`", verb, strings.Join(kinds, " NAME` or `"+verb+" "))
 		}

@@ -44,7 +44,7 @@ func (a *app) statsCommands() []*cobra.Command {
 		commands = append(commands,
 			command(part.name, part.short, func(s engine.Stats) error { return a.list(part.name, part.rows(s)) }))
 	}
-	return append(commands, a.schedulesCommand())
+	return append(commands, a.groupsCommand(), a.schedulesCommand())
 }
 
 func (a *app) printStats(stats engine.Stats) error {
@@ -96,11 +96,12 @@ func queueRecord(q engine.QueueStats) record {
 	if q.Order != "" {
 		rules = append(rules, string(q.Order))
 	}
-	if q.Concurrency > 0 {
-		rules = append(rules, fmt.Sprint(q.Concurrency, " at once"))
+	rules = append(rules, limitWords(engine.Limits{Concurrency: q.Concurrency, Rate: q.Rate})...)
+	for _, limit := range limitWords(q.PerGroup) {
+		rules = append(rules, limit+" for each group")
 	}
-	if q.Rate.Count > 0 {
-		rules = append(rules, fmt.Sprint(q.Rate.Count, "/", q.Rate.Per))
+	if q.PausedGroups > 0 {
+		rules = append(rules, fmt.Sprint("groups paused: ", q.PausedGroups))
 	}
 	if q.DeadLetterTo != "" {
 		rules = append(rules, "dead letters to "+q.DeadLetterTo)
@@ -110,6 +111,7 @@ func queueRecord(q engine.QueueStats) record {
 		text("order", string(q.Order)).headed("RULES").shownAs(strings.Join(rules, ", ")),
 		number("concurrency", q.Concurrency).jsonOnly(),
 		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
+		newField("per_group", limitsRecord(q.PerGroup), "").jsonOnly(), number("paused_groups", q.PausedGroups).jsonOnly(),
 		text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
 		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }

@@ -37,12 +37,20 @@ const (
 	PauseAction   Action = "pause"
 	ResumeAction  Action = "resume"
 
+	PauseGroupAction  Action = "pause-group"
+	ResumeGroupAction Action = "resume-group"
+
 	SignalAction    Action = "signal"
 	CancelRunAction Action = "cancel-run"
 )
 
-// OnMessages reports whether it changes messages, and not a queue, a lane or a run.
-func (a Action) OnMessages() bool { return a != PauseAction && a != ResumeAction && !a.OnRun() }
+// OnMessages reports whether it changes messages, and not a queue, a lane, a group or a run.
+func (a Action) OnMessages() bool {
+	return a != PauseAction && a != ResumeAction && !a.OnGroup() && !a.OnRun()
+}
+
+// OnGroup reports whether it changes one group of a queue.
+func (a Action) OnGroup() bool { return a == PauseGroupAction || a == ResumeGroupAction }
 
 // OnRun reports whether it changes one run of a workflow.
 func (a Action) OnRun() bool { return a == SignalAction || a == CancelRunAction }
@@ -84,6 +92,8 @@ func (op Operation) check() error {
 		return fault.Invalid.Errorf("%s takes no signal", op.Action)
 	case op.Action.OnRun():
 		return cmp.Or(err, op.checkOnRun())
+	case !op.Action.OnMessages() && !op.Action.OnGroup() && op.Group != "":
+		return fault.Invalid.Errorf("%s takes no group; use %[1]s-group", op.Action)
 	case !op.Action.OnMessages():
 		return cmp.Or(err, op.Check())
 	case op.Lane != "":

@@ -101,21 +101,32 @@ func (s Survey) HeadFor(head tables.Head, queue string) tables.Head {
 	return head
 }
 
-// readUnpaused finds when the first row is due that is in no paused group, wherever there is such a group.
-func (s *Survey) readUnpaused(x sqldb.Session) error {
-	s.unpaused = map[queueStream]sqldb.Time{}
+// OldestDue is the age of a queue's oldest due message that is in no paused group.
+func (s Survey) OldestDue(queue string) (oldest time.Duration) {
 	for _, head := range s.Streams {
-		for _, queue := range s.QueuesOf(head.Stream) {
-			if s.Queues[queue].GroupRules == tables.NoRules || head.Age() <= 0 {
-				continue
+		if slices.Contains(s.QueuesOf(head.Stream), queue) {
+			oldest = max(oldest, s.HeadFor(head, queue).Age())
+		}
+	}
+	return oldest
+}
+
+// readPausedGroups counts them, and finds in their queues' streams when the first row of any other group is due.
+func (s *Survey) readPausedGroups(x sqldb.Session) error {
+	s.PausedGroups, s.unpaused = map[string]int{}, map[queueStream]sqldb.Time{}
+	for name, q := range s.Queues {
+		if q.GroupRules == tables.NoRules {
+			continue
+		}
+		paused, err := tables.ReadGroups(x, s.Queues.Get(name), "paused <> 0")
+		s.PausedGroups[name] = len(paused)
+		for _, head := range s.Streams {
+			if err == nil && len(paused) > 0 && head.Age() > 0 && slices.Contains(s.QueuesOf(head.Stream), name) {
+				s.unpaused[queueStream{head.Stream, name}], err = firstDueBut(x, head, paused)
 			}
-			paused, err := tables.ReadGroups(x, s.Queues.Get(queue), "paused <> 0")
-			if err == nil && len(paused) > 0 {
-				s.unpaused[queueStream{head.Stream, queue}], err = firstDueBut(x, head, paused)
-			}
-			if err != nil {
-				return err
-			}
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

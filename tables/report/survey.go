@@ -22,7 +22,8 @@ type Survey struct {
 	Streams       []tables.Head   // due or not
 	Redeployed    []tables.Stream // retired bindings with whose handlers a process has started since
 	Strays        []Stray
-	ReadOnly      bool // the server, though on MySQL an administrator may still write
+	PausedGroups  map[string]int // by queue
+	ReadOnly      bool           // the server, though on MySQL an administrator may still write
 
 	unpaused map[queueStream]sqldb.Time
 }
@@ -63,7 +64,7 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 		if err = x.SQL("SELECT {read only}").Scan(&survey.ReadOnly); err != nil {
 			return err
 		}
-		if err = survey.readUnpaused(x); err != nil {
+		if err = survey.readPausedGroups(x); err != nil {
 			return err
 		}
 		if survey.Strays, err = readStrays(x); err != nil {
