@@ -13,8 +13,15 @@ type groupList struct {
 	More   bool
 }
 
-func (d *dashboard) groups(ctx context.Context, v *view) (err error) {
+func (d *dashboard) groups(ctx context.Context, v *view) error {
 	queue := v.Query.Get("queue")
+	stats, err := d.stats(ctx, v)
+	if err == nil {
+		_, err = namedQueue(stats, queue)
+	}
+	if err != nil {
+		return err
+	}
 	v.Data, err = shared(ctx, &d.snapshots, v, "groups "+queue, func(ctx context.Context) (groupList, error) {
 		groups, more, err := d.eng.Groups(ctx, queue)
 		return groupList{queue, groups, more}, err

@@ -133,8 +133,8 @@ func TestEveryPhraseIsTranslated(t *testing.T) {
 		used = append(used, phrase(state))
 	}
 	for files, pattern := range map[string]string{
-		"templates/*.html":  `[{(]t "([^"]+)"`,
-		"templates/parts/*": `[{(]t "([^"]+)"`,
+		"templates/*.html":  `[{( ]t "([^"]+)"`,
+		"templates/parts/*": `[{( ]t "([^"]+)"`,
 		"*.go": `(?:say\(|phrase\(|Label: |Result: |Warning: |Title: |` +
 			`refusal\{http\.\w+,\s+|size, name = [^"]+)"([^"]+)"`,
 	} {

@@ -30,7 +30,10 @@ func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) >
 
 // urgency is coarse, so that rows keep their places while counts change.
 func (q queueRow) urgency() int {
-	troubles := []bool{q.Stalled, q.Paused || q.PausedGroups > 0, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true}
+	troubles := []bool{
+		q.Stalled, q.Paused || q.PausedGroups > 0, q.Dead > 0, q.OldestDue > time.Minute,
+		q.Retrying+q.Blocked > 0, true,
+	}
 	return slices.Index(troubles, true)
 }
 
@@ -122,22 +125,33 @@ func (d *dashboard) queues(ctx context.Context, v *view) error {
 	return err
 }
 
+// namedQueue refuses a name that the stats lack.
+func namedQueue(stats engine.Stats, name string) (queueRow, error) {
+	rows := queueRows(stats)
+	at := slices.IndexFunc(rows, func(q queueRow) bool { return q.Name == name })
+	if at < 0 {
+		return queueRow{}, refusal{http.StatusNotFound,
+			"There is no such queue, or it is retired and empty.", clip(200, name)}
+	}
+	return rows[at], nil
+}
+
 func (d *dashboard) queue(ctx context.Context, v *view) error {
 	stats, err := d.stats(ctx, v)
 	if err != nil {
 		return err
 	}
-	name, rows := v.Query.Get("name"), queueRows(stats)
-	at := slices.IndexFunc(rows, func(q queueRow) bool { return q.Name == name })
-	if at < 0 {
-		return refusal{http.StatusNotFound, "There is no such queue, or it is retired and empty.", clip(200, name)}
+	name := v.Query.Get("name")
+	row, err := namedQueue(stats, name)
+	if err != nil {
+		return err
 	}
 	drawn, err := d.charts(ctx, v, name)
 	v.Data = struct {
 		Queue    queueRow
 		Problems []engine.Alert
 		Charts   charts
-	}{rows[at], slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
+	}{row, slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
 	return err
 }
 

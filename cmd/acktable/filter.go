@@ -17,7 +17,7 @@ func (f *filter) addNameFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.Key, "key", "k", "", "only with this business key")
 	flags.StringVarP(&f.Group, "group", "g", "", "only of this tenant or other group")
 	flags.StringVar(&f.UID, "uid", "", "only with this uid")
-	flags.StringVar(&f.Error, "error", "", "only with exactly this last error, or with this pattern of the errors command")
+	flags.StringVar(&f.Error, "error", "", "only with exactly this last error, or a pattern from the errors command")
 }
 
 func (f *filter) addFlags(flags *pflag.FlagSet) {

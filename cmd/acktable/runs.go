@@ -11,10 +11,14 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/flow"
-	"github.com/acktable/acktable/internal/each"
 )
 
-var runStates = each.Map(flow.States(), func(s flow.State) string { return string(s) })
+var runStates = func() (names []string) {
+	for _, s := range flow.States() {
+		names = append(names, string(s))
+	}
+	return names
+}()
 
 func (a *app) workflowCommands() []*cobra.Command {
 	runs := a.listCommand("runs [WORKFLOW]", "List runs of workflows, those that changed last first",

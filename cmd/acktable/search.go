@@ -128,15 +128,15 @@ func (a *app) errorsCommand() *cobra.Command {
 			}
 			var lines []record
 			for _, g := range groups {
-				lines = append(append(lines, groupRecord(g)), exactErrorLines(g)...)
+				lines = append(append(lines, errorGroupRecord(g)), exactErrorLines(g)...)
 			}
-			all := record{nested("groups", records(groups, groupRecord)), yesNo("more", more)}
+			all := record{nested("groups", records(groups, errorGroupRecord)), yesNo("more", more)}
 			return a.print(all, tableOf("dead letters", lines))
 		}),
 	}
 }
 
-func groupRecord(g engine.ErrorGroup) record {
+func errorGroupRecord(g engine.ErrorGroup) record {
 	exact := records(g.Errors, func(e engine.ErrorCount) record {
 		return record{number("count", e.Count), text("error", e.Error)}
 	})

@@ -111,7 +111,8 @@ func queueRecord(q engine.QueueStats) record {
 		text("order", string(q.Order)).headed("RULES").shownAs(strings.Join(rules, ", ")),
 		number("concurrency", q.Concurrency).jsonOnly(),
 		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
-		newField("per_group", limitsRecord(q.PerGroup), "").jsonOnly(), number("paused_groups", q.PausedGroups).jsonOnly(),
+		newField("per_group", limitsRecord(q.PerGroup), "").jsonOnly(),
+		number("paused_groups", q.PausedGroups).jsonOnly(),
 		text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
 		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }

@@ -85,7 +85,8 @@ func story(rows []engine.Message) string {
 	var b strings.Builder
 	for _, id := range order {
 		fmt.Fprintf(&b, "\n%s  %s\n", printable(id.tableName), printable(id.uid))
-		for _, f := range byMessage[id][0].only("key", "group", "published_at", "expires_at", "remark", "headers", "msg") {
+		shared := byMessage[id][0].only("key", "group", "published_at", "expires_at", "remark", "headers", "msg")
+		for _, f := range shared {
 			if f.text != "" {
 				fmt.Fprintf(&b, "  %-13s %s\n", strings.ToLower(f.heading), printable(shorten(f.text, shownBody)))
 			}

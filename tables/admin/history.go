@@ -64,7 +64,7 @@ func Replay(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) (re
 			d.ExpiresAt, d.Queue = 0, c.Queues.Current(d.Queue)
 			byQueue[d.Queue], moved = append(byQueue[d.Queue], d.Afresh()), append(moved, d.ID)
 		}
-		r := move.NewRouter(x, maxBody)
+		r, all := move.NewRouter(x, maxBody), slices.Concat(slices.Collect(maps.Values(byQueue))...)
 		for _, queue := range slices.Sorted(maps.Keys(byQueue)) {
 			if err := r.Replay(c, c.Queues.Get(queue), byQueue[queue]); err != nil {
 				return 0, err
@@ -73,7 +73,7 @@ func Replay(ctx context.Context, db *sqldb.DB, f tables.Filter, maxBody int) (re
 		if _, err := r.Flush(); err != nil {
 			return 0, err
 		}
-		if err := reviveRuns(x, slices.Concat(slices.Collect(maps.Values(byQueue))...)); err != nil {
+		if err := reviveRuns(x, all); err != nil {
 			return 0, err
 		}
 		return x.Remove(tables.HistoryTable, moved)
