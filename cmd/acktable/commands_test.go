@@ -55,7 +55,7 @@ func TestJSONFieldsAreStable(t *testing.T) {
 		r.sell("A1")
 		fields := func(o object) string { return strings.Join(slices.Sorted(maps.Keys(o)), " ") }
 		require.Equal(r, "ack attempts due_at error expires_at finished_at group headers id key msg priority "+
-			"published_at queue remark size state table_name uid",
+			"published_at queue remark run_id size state table_name uid",
 			fields(decode[page](r, "trace", "A1").Messages[0]))
 		require.Equal(r, "lanes nodes problems queues routes run_time_schedules schedules",
 			fields(decode[object](r, "stats")))
