@@ -139,7 +139,7 @@ func TestSlowRunShowsItsStepAndIsNotStuckWhileItGetsOn(t *testing.T) {
 			})
 		}
 		awaitStep("first")
-		r.exec("UPDATE ack_message SET due_at = due_at - ?", day.Microseconds())
+		r.exec(fmt.Sprint("UPDATE ack_message SET due_at = due_at - ", day.Microseconds()))
 		require.Len(r, must(eng.Stats(r.ctx)).Problems, 1)
 		next <- struct{}{}
 		awaitStep("second")
