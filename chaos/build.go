@@ -65,7 +65,7 @@ func buildFirstRelease(ctx context.Context, dir string) (program string, err err
 		}
 	}
 	program = filepath.Join(dir, "first-release")
-	if err := compile(ctx, tree, program); err != nil {
+	if err := compile(ctx, tree, program, "-tags=first"); err != nil {
 		return "", fmt.Errorf("building the first release, with whose API chaos/ must also compile: %w", err)
 	}
 	return program, nil

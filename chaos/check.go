@@ -12,21 +12,23 @@ import (
 type rule string
 
 const (
-	ruleLost    rule = "lost"
-	rulePhantom rule = "never committed"
-	ruleTwice   rule = "twice"
-	ruleAltered rule = "altered"
-	ruleEarly   rule = "early"
-	ruleBalance rule = "balance"
-	ruleOrder   rule = "order"
-	ruleLimit   rule = "limit"
-	ruleOverlap rule = "overlap"
-	ruleStale   rule = "stale edit"
-	ruleCancel  rule = "cancel"
-	ruleDead    rule = "dead letter"
-	ruleGrowth  rule = "growth"
-	ruleSlow    rule = "slow recovery"
-	ruleUntried rule = "not exercised"
+	ruleLost     rule = "lost"
+	rulePhantom  rule = "never committed"
+	ruleTwice    rule = "twice"
+	ruleAltered  rule = "altered"
+	ruleEarly    rule = "early"
+	ruleBalance  rule = "balance"
+	ruleOrder    rule = "order"
+	ruleLimit    rule = "limit"
+	ruleOverlap  rule = "overlap"
+	ruleStale    rule = "stale edit"
+	ruleCancel   rule = "cancel"
+	ruleHalfDone rule = "half done"
+	ruleOutcome  rule = "wrong outcome"
+	ruleDead     rule = "dead letter"
+	ruleGrowth   rule = "growth"
+	ruleSlow     rule = "slow recovery"
+	ruleUntried  rule = "not exercised"
 )
 
 type violations map[rule][]string
@@ -72,6 +74,7 @@ type tally struct {
 	edits, documents, editRuns            int
 	inTime, tooLate                       int // cancels
 	limited, oldLimited                   int // runs that were held to a limit, and those of them on the first release
+	wireTally
 }
 
 // owed is a message that committed.
@@ -96,6 +99,7 @@ type checker struct {
 	cents   [accounts]int64         // what each balance must be
 	bodies  map[movement]bool       // of the edits that committed
 	cancels map[string]cancellation // that committed, by uid
+	wires   []wire                  // that committed
 }
 
 func check(e evidence) (violations, tally) {
@@ -112,6 +116,7 @@ func check(e evidence) (violations, tally) {
 	c.checkLimits()
 	c.checkEdits()
 	c.checkCancels()
+	c.checkWires()
 	c.checkBalances()
 	return c.found, c.tally
 }
@@ -145,7 +150,7 @@ func (c *checker) readLog() {
 			c.rolledBack += len(r.Messages)
 			continue
 		}
-		c.committed += len(r.Messages)
+		c.committed, c.wires = c.committed+len(r.Messages), append(c.wires, r.Wires...)
 		for i := range r.Messages {
 			c.owe(&owed{sent: &r.Messages[i], sale: r.Sale, inDoubt: told == ""})
 		}

@@ -82,7 +82,7 @@ func (d *database) stop() {
 }
 
 func createBusinessTables(db *gorm.DB) error {
-	if err := db.AutoMigrate(&balance{}, &sale{}, &document{}, &journalRow{}); err != nil {
+	if err := db.AutoMigrate(&balance{}, &sale{}, &document{}, &journalRow{}, &effect{}); err != nil {
 		return err
 	}
 	rows := make([]balance, accounts*stripes)

@@ -21,6 +21,8 @@ type evidence struct {
 	balances []balance
 	journal  []string // uids, in the order in which they ran
 	runs     []handled
+	runRows  []runRow
+	effects  []effect
 	replayed map[string]bool // the uids of dead letters
 	calm     time.Time       // when the last fault had ended
 }
@@ -48,7 +50,8 @@ func gather(dir string, db *gorm.DB) (e evidence, err error) {
 	for _, lines := range runs {
 		e.runs = append(e.runs, lines...)
 	}
-	if e.history, err = readRows(db, "outcome, finished_at - created_at FROM ack_history"); err != nil {
+	const history = "outcome, finished_at - created_at FROM ack_history WHERE table_name NOT IN ?"
+	if e.history, err = readRows(db, history, workflowQueues); err != nil {
 		return e, err
 	}
 	if e.waiting, err = readRows(db, "'', 0 FROM ack_message"); err != nil {
@@ -57,11 +60,15 @@ func gather(dir string, db *gorm.DB) (e evidence, err error) {
 	return e, errors.Join(
 		db.Model(&sale{}).Pluck("id", &e.sales).Error,
 		db.Find(&e.balances).Error,
+		db.Find(&e.effects).Error,
+		db.Raw(`SELECT workflow, run_key, parent_key, state, result, COALESCE(n, 0) AS finishes FROM ack_run r
+			LEFT JOIN (SELECT uid, COUNT(*) AS n FROM ack_history GROUP BY uid) h ON h.uid = r.uid`).
+			Scan(&e.runRows).Error,
 		db.Model(&journalRow{}).Order("id").Pluck("uid", &e.journal).Error)
 }
 
-func readRows(db *gorm.DB, rest string) (all []row, err error) {
-	rows, err := db.Raw("SELECT uid, table_name, msg, queue, created_at, " + rest).Rows()
+func readRows(db *gorm.DB, rest string, values ...any) (all []row, err error) {
+	rows, err := db.Raw("SELECT uid, table_name, msg, queue, created_at, "+rest, values...).Rows()
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ import (
 type options struct {
 	database               string
 	cluster, soak, upgrade bool
-	messages, faults       int
+	messages, runs, faults int
 	only                   []string // kinds of fault
 	seed                   uint64
 	duration               time.Duration // the least; a slow machine takes longer
@@ -75,6 +75,7 @@ func parseFlags() (o options, mutate bool, err error) {
 	flag.StringVar(&o.database, "db", "mysql", "mysql, mariadb, postgres or sqlite")
 	flag.BoolVar(&o.cluster, "cluster", false, "use a three-member MySQL Group Replication cluster")
 	flag.IntVar(&o.messages, "messages", 40_000, "how many to commit; half of the default with -upgrade")
+	flag.IntVar(&o.runs, "runs", 2000, "how many workflow runs to start; a tenth of the default with -upgrade")
 	flag.IntVar(&o.faults, "faults", 20, "how many to inject")
 	only := flag.String("only", "", "inject only these `kinds`, such as kill,freeze")
 	flag.Uint64Var(&o.seed, "seed", 0, "of the faults and the workload (default random)")
@@ -90,6 +91,9 @@ func parseFlags() (o options, mutate bool, err error) {
 	if o.upgrade {
 		if o.faults = len(rollout); !given["messages"] {
 			o.messages /= 2
+		}
+		if !given["runs"] {
+			o.runs /= 10
 		}
 		o.duration = cmp.Or(o.duration, 28*time.Second)
 	}
@@ -113,8 +117,8 @@ func parseFlags() (o options, mutate bool, err error) {
 		err = errors.New("-cluster needs -db mysql")
 	case o.upgrade && (given["faults"] || o.only != nil || o.soak || mutate):
 		err = errors.New("-upgrade has its own steps; leave out -faults, -only, -soak and -mutants")
-	case o.messages < 1 || o.faults < 0 || o.duration < 0:
-		err = errors.New("-messages must be positive, and -faults, -for and -soak must not be negative")
+	case o.messages < 1 || o.runs < 0 || o.faults < 0 || o.duration < 0:
+		err = errors.New("-messages must be positive, and -runs, -faults, -for and -soak must not be negative")
 	case o.lease < time.Second:
 		err = errors.New("-lease must be at least 1s")
 	case o.soak && o.duration < shortestSoak:

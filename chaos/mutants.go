@@ -20,6 +20,7 @@ type mutant struct {
 	file, old, new string
 	fault          string
 	caughtBy       rule
+	runs           int // of workflows
 }
 
 var mutants = []mutant{{
@@ -70,6 +71,18 @@ var mutants = []mutant{{
 	old:   "c.Running+c.Done > 0",
 	new:   "c.Done > 0",
 	fault: "deploy", caughtBy: ruleCancel,
+}, {
+	name:  "a Tx step's result commits after its writes, and not with them",
+	file:  "flow/step.go",
+	old:   "return change, err\n\t})",
+	new:   "return nil, err\n})\nif err == nil { err = r.delivery.Commit(change) }",
+	fault: "kill", caughtBy: ruleTwice, runs: 1000,
+}, {
+	name:  "a run that is cancelled does not wait for its children",
+	file:  "flow/undo.go",
+	old:   "if r.halt == nil && hasChildren {",
+	new:   "if false {",
+	fault: "deploy", caughtBy: ruleHalfDone, runs: 1000,
 }}
 
 // runMutants fails unless the checker catches each one. It needs the source and the go command.
@@ -98,7 +111,7 @@ func (m mutant) try(ctx context.Context, o options, root string) error {
 	if o.programs.current, err = m.build(ctx, root, dir); err != nil {
 		return err
 	}
-	o.only = []string{m.fault}
+	o.only, o.runs = []string{m.fault}, m.runs
 	for range mutantTries {
 		logs, err := os.MkdirTemp(dir, "logs")
 		if err != nil {

@@ -41,7 +41,7 @@ type pending struct {
 }
 
 // publish is a publisher process. For each line of its input it runs one round,
-// and prints how many messages of the sale it knows to have committed.
+// and prints how many wires, or messages of the sale, it knows to have committed.
 func publish(ctx context.Context, r role, db *gorm.DB) error {
 	eng, err := engine.New(db, engine.Config{})
 	if err != nil {
@@ -57,6 +57,10 @@ func publish(ctx context.Context, r role, db *gorm.DB) error {
 		var next round
 		if err := json.Unmarshal(input.Bytes(), &next); err != nil {
 			return err
+		}
+		if next.Wires > 0 {
+			fmt.Println(p.startWires(ctx, next.Wires))
+			continue
 		}
 		count := p.sell(ctx, next)
 		if next.Document != 0 {

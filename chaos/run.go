@@ -37,7 +37,7 @@ type harness struct {
 	calm     time.Time // when the last fault had ended
 
 	published, injected, backlog atomic.Int64
-	rounds, bursts               atomic.Int64
+	rounds, bursts, wired        atomic.Int64
 	allCurrent                   atomic.Bool // no process of the first release is left, or to come
 	watchers                     sync.WaitGroup
 
@@ -182,9 +182,13 @@ func (h *harness) share(n int) int64 { return int64(h.messages) * int64(n) / int
 
 // drive keeps a publisher at the run's pace, and no more than a few faults ahead of the nemesis.
 func (h *harness) drive(ctx context.Context, a *actor, began time.Time) {
-	for ctx.Err() == nil && h.published.Load() < int64(h.messages) {
+	for ctx.Err() == nil && (h.published.Load() < int64(h.messages) || h.wired.Load() < int64(h.runs)) {
+		if h.wire(a) {
+			continue
+		}
 		paced := int64(float64(h.messages) * time.Since(began).Seconds() / h.duration.Seconds())
-		if h.published.Load() < min(paced, h.share(int(h.injected.Load())+3)) && h.backlog.Load() < largestBacklog {
+		due := min(paced, h.share(int(h.injected.Load())+3), int64(h.messages))
+		if h.published.Load() < due && h.backlog.Load() < largestBacklog {
 			if n, err := a.sell(h.nextRound()); err == nil { // or it has just been killed
 				h.published.Add(n)
 				continue
@@ -192,6 +196,19 @@ func (h *harness) drive(ctx context.Context, a *actor, began time.Time) {
 		}
 		pause(ctx, 20*time.Millisecond)
 	}
+}
+
+// wire has a publisher start some runs, if they have fallen behind the messages. It reports whether it did.
+func (h *harness) wire(a *actor) bool {
+	due := min(int64(h.runs)*h.published.Load()/int64(h.messages), int64(h.runs))
+	wanted := min(due-h.wired.Load(), wiresPerSale)
+	if wanted <= 0 || !h.allCurrent.Load() || h.backlog.Load() >= largestBacklog {
+		return false
+	}
+	h.wired.Add(wanted) // so that no other publisher starts them too
+	started, err := a.sell(round{Wires: int(wanted)})
+	h.wired.Add(started - wanted)
+	return err == nil
 }
 
 // nextRound has a few rounds in a row edit one document, so that there are many last edits.
@@ -222,6 +239,8 @@ func (h *harness) report(plan []fault, n tally, took time.Duration) {
 	fmt.Printf("limits        %d runs, of which %d on the first release\n", n.limited, n.oldLimited)
 	fmt.Printf("edits         %d of %d documents, in %d runs over two queues\n", n.edits, n.documents, n.editRuns)
 	fmt.Printf("cancels       %d in time, %d too late\n", n.inTime, n.tooLate)
+	fmt.Printf("workflows     %s, %d of them done after a signal; %d children, %d of them undone\n",
+		fmt.Sprint(n.ended)[len("map"):], n.signalled, n.children, n.undone)
 	fmt.Printf("faults        %d %s\n", len(plan), fmt.Sprint(kinds)[len("map"):])
 	fmt.Printf("lost replies  %d, to a COMMIT\n", repliesLost.Swap(0))
 	fmt.Printf("replays       %d dead letters\n", len(h.deadLetters))

@@ -106,6 +106,9 @@ func (h *harness) judgeFaults(plan []fault, repliesLost int64, found violations)
 
 // judgeCoverage requires that the checks had something to judge, unless the run was too short for that.
 func (h *harness) judgeCoverage(n tally, found violations) {
+	if h.runs >= 1000 && min(n.signalled, n.undone, n.ended[runCancelled]) == 0 {
+		found.add(ruleUntried, "no run had a signal, an undone child or a cancel: %+v", n.wireTally)
+	}
 	if h.messages < 50*largestSale {
 		return
 	}

@@ -75,7 +75,7 @@ func work(ctx context.Context, r role, db *gorm.DB) error {
 			return move(ctx, tx, []movement{{From: 0, To: 1, Cents: tickCents}})
 		}),
 	)
-	if err != nil {
+	if err := errors.Join(err, eng.Register(workflows(eng)...)); err != nil {
 		return err
 	}
 	insist(ctx, func() error { return eng.Migrate(ctx) }) // as applications do, even one that is rolled back

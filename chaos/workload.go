@@ -86,6 +86,7 @@ type record struct {
 	Sale     string
 	Messages []sent         `json:",omitempty"`
 	Cancels  []cancellation `json:",omitempty"`
+	Wires    []wire         `json:",omitempty"`
 	Outcome  outcome        `json:",omitempty"`
 }
 
@@ -105,8 +106,9 @@ type handled struct {
 	movement
 }
 
-// round is what the harness asks of a publisher: a sale, and what comes with it.
+// round is what the harness asks of a publisher: a sale and what comes with it, or else some wires.
 type round struct {
+	Wires   int
 	Notices int
 	// Document is the one to edit. With 0 there are no edits or cancels, whose promises the first release lacks.
 	Document int
