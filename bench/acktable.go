@@ -73,6 +73,8 @@ func newOurs(ctx context.Context, url string, s shape) (sys *ours, err error) {
 		err = openAccounts(ctx, sys.pool)
 	case s.history:
 		err = sys.fillHistory(ctx)
+	case s.workflow:
+		err = sys.fillAsleep(ctx)
 	case s.snapshot: // held until the process ends
 		err = sys.db.Begin().Exec("SELECT COUNT(*) FROM ack_lane").Error
 	default:
@@ -206,10 +208,7 @@ func (s *ours) consume(ctx context.Context, handled func(int)) error {
 		}
 		all = append(all, h)
 	}
-	if err := s.eng.Register(all...); err != nil {
-		return err
-	}
-	if err := s.eng.Start(ctx); err != nil {
+	if err := s.serve(ctx, all...); err != nil {
 		return err
 	}
 	if s.watched {
@@ -220,7 +219,11 @@ func (s *ours) consume(ctx context.Context, handled func(int)) error {
 
 func (s *ours) settled(ctx context.Context) (bool, error) {
 	var ids []int64
-	err := s.db.WithContext(ctx).Raw("SELECT id FROM ack_message LIMIT 1").Scan(&ids).Error
+	query := "SELECT id FROM ack_message LIMIT 1"
+	if s.workflow {
+		query = "SELECT id FROM ack_message WHERE table_name = 'orderPaid' LIMIT 1"
+	}
+	err := s.db.WithContext(ctx).Raw(query).Scan(&ids).Error
 	return len(ids) == 0, err
 }
 

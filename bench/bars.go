@@ -11,7 +11,11 @@ type bar struct {
 func atLeast(this string, ratio float64, over string) bar { return bar{this, over, ratio, math.Inf(1)} }
 func atMost(this string, limit float64, over string) bar  { return bar{this, over, 0, limit} }
 
-const plainDrain, riverDrain = "drain/acktable/mysql", "drain/river/postgres"
+const (
+	plainDrain, riverDrain    = "drain/acktable/mysql", "drain/river/postgres"
+	stepsPostgres, stepsMySQL = "flow-steps/acktable/postgres", "flow-steps/acktable/mysql"
+	stepsDBOS                 = "flow-steps/dbos/postgres"
+)
 
 var bars = []bar{
 	atLeast(plainDrain, 5, "drain/watermill/mysql"),
@@ -49,6 +53,15 @@ var bars = []bar{
 	atMost("latency-beside-backlog/acktable/mysql", 100, ""),
 	atMost("idle/acktable/mysql", 20, ""),
 	atMost("operate/acktable/mysql", 300, ""),
+	atLeast(stepsPostgres, 5, stepsDBOS),
+	atLeast(stepsMySQL, 3, stepsDBOS),
+	atLeast("flow-tx/acktable/postgres", 1.5, "flow-tx/dbos/postgres"),
+	atLeast("flow-each/acktable/postgres", 1, stepsPostgres),
+	atLeast("flow-each/acktable/mysql", 1, stepsMySQL),
+	atMost("flow-1M-idle/acktable/mysql", 1.1, "flow-none-idle/acktable/mysql"),
+	atLeast("flow-1M-drain/acktable/mysql", 0.9, "flow-none-drain/acktable/mysql"),
+	atMost("flow-signal/acktable/postgres", 2, "latency/acktable/postgres"),
+	atMost("flow-signal/acktable/mysql", 2, "latency/acktable/mysql"),
 }
 
 // memoryLimit is what a process must stay under, in MB.
@@ -58,6 +71,8 @@ func (m measurement) memoryLimit() float64 {
 		return math.Inf(1)
 	case m.shape.bytes >= 1<<20:
 		return 300
+	case m.name == "flow-each":
+		return 200
 	default:
 		return 150
 	}

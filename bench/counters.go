@@ -14,12 +14,15 @@ type counters struct {
 	busy                           time.Duration // in statements
 }
 
-func countersOf(ctx context.Context, sys system) (c counters, err error) {
+func countersOf(ctx context.Context, sys system) (counters, error) {
 	t, ok := sys.(interface{ gorm() *gorm.DB })
 	if !ok || current.database != mysql {
-		return c, nil
+		return counters{}, nil
 	}
-	db := t.gorm().WithContext(ctx)
+	return readCounters(t.gorm().WithContext(ctx))
+}
+
+func readCounters(db *gorm.DB) (c counters, err error) {
 	err = db.Raw(`SELECT
 		SUM(IF(variable_name = 'Questions', variable_value, 0)) DIV 1,
 		SUM(IF(variable_name IN ('Innodb_rows_inserted', 'Innodb_rows_updated', 'Innodb_rows_deleted'),

@@ -12,19 +12,21 @@ import (
 // databases starts each server when it is first needed.
 type databases struct {
 	servers map[string]*servers.Server
-	history string // the URL of the database that is kept
+	kept    map[string]string // the URLs of the databases that runs share, by their servers
 }
 
-// open returns a database for one run. It is empty, unless the run shares the long history.
+// open returns a database for one run. It is empty, unless the run shares a large one.
 func (d *databases) open(ctx context.Context, m measurement) (url string, done func() error, err error) {
 	if m.database == sqlite {
 		dir, err := os.MkdirTemp(*scratch, sqlite)
 		return filepath.Join(dir, "bench.db"), func() error { return os.RemoveAll(dir) }, err
 	}
-	// The long history has a server to itself, whose cache and background work are no other run's.
+	// A large database has a server to itself, whose cache and background work are no other run's.
 	name := m.database
 	if m.shape.history {
 		name += " with history"
+	} else if m.shape.asleep > 0 {
+		name += " with runs"
 	}
 	if d.servers[name] == nil {
 		server, err := servers.Start(ctx, servers.Kind(m.database), true)
@@ -38,13 +40,13 @@ func (d *databases) open(ctx context.Context, m measurement) (url string, done f
 			return "", nil, err
 		}
 	}
-	if !m.shape.history {
+	if name == m.database {
 		return servers.CreateDatabase(d.servers[name].URL, "bench")
 	}
-	if d.history == "" {
-		d.history, _, err = servers.CreateDatabase(d.servers[name].URL, "bench")
+	if d.kept[name] == "" {
+		d.kept[name], _, err = servers.CreateDatabase(d.servers[name].URL, "bench")
 	}
-	return d.history, func() error { return nil }, err
+	return d.kept[name], func() error { return nil }, err
 }
 
 func (d *databases) stop() {

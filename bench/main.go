@@ -68,7 +68,7 @@ func compare(ctx context.Context) (err error) {
 		CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
-	dbs := databases{servers: map[string]*servers.Server{}}
+	dbs := databases{servers: map[string]*servers.Server{}, kept: map[string]string{}}
 	defer dbs.stop()
 
 	all, failed := results{}, []error{}
@@ -141,14 +141,7 @@ func runChild(ctx context.Context) error {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	sys, err := open[current.system](ctx, *target, current.shape)
-	if err != nil {
-		return err
-	}
-	r, err := current.run(ctx, sys, current.shape)
-	if o, ok := sys.(*ours); ok {
-		err = errors.Join(err, o.close())
-	}
+	r, err := current.run(ctx, *target, current.shape)
 	if err != nil {
 		return err
 	}

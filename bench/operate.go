@@ -51,11 +51,11 @@ func (s *ours) fillHistory(ctx context.Context) error {
 	if err != nil || s.earlier > 0 {
 		return err
 	}
-	err = s.generate(ctx, 0, historyRows,
+	err = s.generate(ctx, 0, historyRows, fromNumbers(
 		`INSERT INTO ack_history (uid, table_name, msg, biz_key, created_at, finished_at, queue, outcome, error,
 		remark, ack, attempts, headers, priority, expires_at) SELECT `+generated+
 			`, @start + i * 1000, CONCAT('queue', i % 20),
-		IF(i % 997 = 0, 'dead', 'done'), IF(i % 997 = 0, CONCAT('error ', i % 7), ''), '', 0, 1, '', 0, 0`)
+		IF(i % 997 = 0, 'dead', 'done'), IF(i % 997 = 0, CONCAT('error ', i % 7), ''), '', 0, 1, '', 0, 0`))
 	if err != nil {
 		return err
 	}
@@ -74,16 +74,20 @@ func (s *ours) fillLive(ctx context.Context) error {
 	if _, err := s.eng.RunDue(ctx); err != nil { // which binds the queues
 		return err
 	}
-	return s.generate(ctx, historyRows, liveRows,
+	return s.generate(ctx, historyRows, liveRows, fromNumbers(
 		`INSERT INTO ack_message (uid, table_name, msg, biz_key, created_at, due_at, queue, ack, attempts)
 		SELECT `+generated+
 			`, @start + i * 1000 + IF(i DIV 20 % 10 < 6, 0, 86400000000),
 			IF(i DIV 20 % 10 = 9, CONCAT('queue', i % 20), ''),
-		IF(i DIV 20 % 10 = 9, 2, 0), IF(i DIV 20 % 10 = 9, 2, 0)`)
+		IF(i DIV 20 % 10 = 9, 2, 0), IF(i DIV 20 % 10 = 9, 2, 0)`))
 }
 
-// generate runs an INSERT ... SELECT over count values of i.
-func (s *ours) generate(ctx context.Context, first, count int, insert string) error {
+func fromNumbers(insert string) func(string) string {
+	return func(numbers string) string { return insert + " FROM " + numbers }
+}
+
+// generate runs an INSERT ... SELECT over a table with count values of i.
+func (s *ours) generate(ctx context.Context, first, count int, insert func(numbers string) string) error {
 	const chunk = 100_000
 	statements := []string{
 		"SET sql_log_bin = 0, cte_max_recursion_depth = 100000, @start = (UNIX_TIMESTAMP() - 12000) * 1000000",
@@ -91,7 +95,7 @@ func (s *ours) generate(ctx context.Context, first, count int, insert string) er
 			"FROM n WHERE i < 99999) SELECT i FROM n",
 	}
 	for i := first; i < first+count; i += chunk {
-		statements = append(statements, insert+fmt.Sprintf(" FROM (SELECT %d + i AS i FROM number ORDER BY i) n", i))
+		statements = append(statements, insert(fmt.Sprintf("(SELECT %d + i AS i FROM number ORDER BY i) n", i)))
 	}
 	return s.db.WithContext(ctx).Connection(func(conn *gorm.DB) error {
 		for _, statement := range append(statements, "DROP TABLE number", "SET sql_log_bin = 1") {

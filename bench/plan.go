@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"time"
 )
 
@@ -17,6 +16,8 @@ const (
 	watermill = "watermill"
 	// watermill with binary columns in place of its JSON ones, so that it can do without prepared statements
 	watermillBlob = "watermill-blob"
+	dbos          = "dbos"
+	goWorkflows   = "go-workflows"
 )
 
 // side is a system on a database.
@@ -35,7 +36,7 @@ var (
 // workload is one row of the plan.
 type workload struct {
 	name  string
-	run   func(context.Context, system, shape) (result, error)
+	run   method
 	unit  unit
 	shape shape
 	sides []side
@@ -55,90 +56,101 @@ type shape struct {
 	rate      int           // the limit of the queue, a second
 	delay     time.Duration // of every message
 	pause     time.Duration // between messages
-	inTx      bool          // publish through a transaction
+	inTx      bool          // publish through a transaction, or run each step in one
 	credit    bool          // each handler updates an account, in a transaction with its ack
 	shared    int           // messages that share that transaction
 	watched   bool          // on the dashboard
 	snapshot  bool          // an unrelated one stays open
 	history   bool          // the database has 10 million history rows, and is kept between runs
 	lane      bool          // a special one is declared
+	asleep    int           // runs of a workflow that sleep or wait, in a database that is kept between runs
+	workflow  bool          // that workflow is registered
 	feature   feature
 	once      bool // it takes too long to repeat
 }
 
 var workloads = []workload{
-	{"drain", drain, perSecond, shape{}, []side{
+	{"drain", queued(drain), perSecond, shape{}, []side{
 		onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onMariaDB, {bare, mariadb}, onPostgres,
 		floorPostgres, riverPostgres, onSQLite, {bare, sqlite}, riverSQLite,
 	}},
-	{"drain-keyed", drain, perSecond, shape{keyed: true}, []side{onMySQL, floor}},
-	{"drain-fan-out-3", drain, perSecond, shape{fanOut: 3}, []side{onMySQL, floor}},
-	{"drain-200-queues", drain, perSecond, shape{keys: 200}, []side{onMySQL, floor}},
-	{"drain-3-processes", drain, perSecond, shape{processes: 3}, []side{onMySQL}},
-	{"drain-ordered", drain, perSecond, shape{ordered: true}, []side{onMySQL}},
-	{"drain-watched", drain, perSecond, shape{watched: true}, []side{onMySQL}},
-	{"drain-snapshot", drain, perSecond, shape{snapshot: true}, []side{onMySQL, floor}},
-	{"drain-10M-history", drain, perSecond, shape{history: true}, []side{onMySQL, floor}},
-	{"drain-20B", drain, perSecond, shape{bytes: 20}, []side{onMySQL, floor, riverPostgres}},
+	{"drain-keyed", queued(drain), perSecond, shape{keyed: true}, []side{onMySQL, floor}},
+	{"drain-fan-out-3", queued(drain), perSecond, shape{fanOut: 3}, []side{onMySQL, floor}},
+	{"drain-200-queues", queued(drain), perSecond, shape{keys: 200}, []side{onMySQL, floor}},
+	{"drain-3-processes", queued(drain), perSecond, shape{processes: 3}, []side{onMySQL}},
+	{"drain-ordered", queued(drain), perSecond, shape{ordered: true}, []side{onMySQL}},
+	{"drain-watched", queued(drain), perSecond, shape{watched: true}, []side{onMySQL}},
+	{"drain-snapshot", queued(drain), perSecond, shape{snapshot: true}, []side{onMySQL, floor}},
+	{"drain-10M-history", queued(drain), perSecond, shape{history: true}, []side{onMySQL, floor}},
+	{"drain-20B", queued(drain), perSecond, shape{bytes: 20}, []side{onMySQL, floor, riverPostgres}},
 	{
-		"drain-64KiB", drain, perSecond, shape{bytes: 64 << 10, count: 4000},
+		"drain-64KiB", queued(drain), perSecond, shape{bytes: 64 << 10, count: 4000},
 		[]side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres},
 	},
-	{"drain-2M", drain, perSecond, shape{count: 2_000_000}, []side{onMySQL}},
-	{"drain-lane", drain, perSecond, shape{feature: inLane, lane: true, count: 50_000}, []side{onMySQL}},
-	{"drain-priorities", drain, perSecond, shape{feature: priorities, count: 50_000}, []side{onMySQL}},
-	{"drain-1000-groups", drain, perSecond, shape{feature: groups(1000)}, []side{onMySQL, onPostgres}},
+	{"drain-2M", queued(drain), perSecond, shape{count: 2_000_000}, []side{onMySQL}},
+	{"drain-lane", queued(drain), perSecond, shape{feature: inLane, lane: true, count: 50_000}, []side{onMySQL}},
+	{"drain-priorities", queued(drain), perSecond, shape{feature: priorities, count: 50_000}, []side{onMySQL}},
+	{"drain-1000-groups", queued(drain), perSecond, shape{feature: groups(1000)}, []side{onMySQL, onPostgres}},
 	{
-		"drain-100000-groups", drain, perSecond, shape{feature: groups(100_000), count: 100_000},
+		"drain-100000-groups", queued(drain), perSecond, shape{feature: groups(100_000), count: 100_000},
 		[]side{onMySQL, onPostgres},
 	},
-	{"drain-retried", drain, perSecond, shape{feature: retried, count: 20_000}, []side{onMySQL}},
-	{"drain-batch", drain, perSecond, shape{feature: batched, count: 50_000}, []side{onMySQL}},
-	{"drain-manual-ack", drain, perSecond, shape{feature: manualAck, count: 15_000}, []side{onMySQL}},
-	{"drain-redis-guard", drain, perSecond, shape{feature: guarded, count: 20_000}, []side{onMySQL}},
-	{"drain-webhook", drain, perSecond, shape{feature: posted, count: 20_000}, []side{onMySQL}},
+	{"drain-retried", queued(drain), perSecond, shape{feature: retried, count: 20_000}, []side{onMySQL}},
+	{"drain-batch", queued(drain), perSecond, shape{feature: batched, count: 50_000}, []side{onMySQL}},
+	{"drain-manual-ack", queued(drain), perSecond, shape{feature: manualAck, count: 15_000}, []side{onMySQL}},
+	{"drain-redis-guard", queued(drain), perSecond, shape{feature: guarded, count: 20_000}, []side{onMySQL}},
+	{"drain-webhook", queued(drain), perSecond, shape{feature: posted, count: 20_000}, []side{onMySQL}},
 	{
-		"handlers-10ms", drain, perSecond, shape{work: 10 * time.Millisecond, processes: 3, count: 75_000},
+		"handlers-10ms", queued(drain), perSecond, shape{work: 10 * time.Millisecond, processes: 3, count: 75_000},
 		[]side{onMySQL},
 	},
-	{"handlers-1s", drain, perSecond, shape{work: time.Second, processes: 3, count: 576}, []side{onMySQL}},
-	{"rate-500", drain, perSecond, shape{rate: 500, processes: 3, count: 5000}, []side{onMySQL}},
+	{"handlers-1s", queued(drain), perSecond, shape{work: time.Second, processes: 3, count: 576}, []side{onMySQL}},
+	{"rate-500", queued(drain), perSecond, shape{rate: 500, processes: 3, count: 5000}, []side{onMySQL}},
 	{
-		"tx", drain, perSecond, shape{credit: true, count: 15_000},
+		"tx", queued(drain), perSecond, shape{credit: true, count: 15_000},
 		[]side{onMySQL, floor, onPostgres, floorPostgres, riverPostgres},
 	},
-	{"tx-shared", drain, perSecond, shape{credit: true, shared: 100, count: 60_000}, []side{onMySQL}},
-	{"tx-once", drain, perSecond, shape{feature: idempotent, credit: true, count: 4000}, []side{onMySQL}},
-	{"tx-versioned", drain, perSecond, shape{feature: versioned, count: 4000}, []side{onMySQL}},
-	{"sustained", sustain, perSecond, shape{}, []side{onMySQL, riverPostgres}},
+	{"tx-shared", queued(drain), perSecond, shape{credit: true, shared: 100, count: 60_000}, []side{onMySQL}},
+	{"tx-once", queued(drain), perSecond, shape{feature: idempotent, credit: true, count: 4000}, []side{onMySQL}},
+	{"tx-versioned", queued(drain), perSecond, shape{feature: versioned, count: 4000}, []side{onMySQL}},
+	{"sustained", queued(sustain), perSecond, shape{}, []side{onMySQL, riverPostgres}},
 	{
-		"publish", publish, perSecond, shape{},
+		"publish", queued(publish), perSecond, shape{},
 		[]side{onMySQL, floor, watermillMySQL, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres},
 	},
 	{
-		"publish-64KiB", publish, perSecond, shape{bytes: 64 << 10},
+		"publish-64KiB", queued(publish), perSecond, shape{bytes: 64 << 10},
 		[]side{onMySQL, floor, {watermillBlob, mysql}, onPostgres, floorPostgres, riverPostgres},
 	},
-	{"publish-tx", publish, perSecond, shape{inTx: true}, []side{onMySQL, floor}},
-	{"publish-unique", publish, perSecond, shape{feature: unique}, []side{onMySQL}},
-	{"publish-captured", publish, perSecond, shape{feature: captured, inTx: true}, []side{onMySQL}},
-	{"publish-bulk", publishBulk, perSecond, shape{}, []side{onMySQL, floor}},
-	{"publish-bulk-chinese", publishBulk, perSecond, shape{chinese: true, count: 100_000}, []side{onMySQL, floor}},
-	{"publish-file", publishFile, perSecond, shape{}, []side{onMySQL, floor}},
+	{"publish-tx", queued(publish), perSecond, shape{inTx: true}, []side{onMySQL, floor}},
+	{"publish-unique", queued(publish), perSecond, shape{feature: unique}, []side{onMySQL}},
+	{"publish-captured", queued(publish), perSecond, shape{feature: captured, inTx: true}, []side{onMySQL}},
+	{"publish-bulk", queued(publishBulk), perSecond, shape{}, []side{onMySQL, floor}},
+	{"publish-bulk-chinese", queued(publishBulk), perSecond, shape{chinese: true, count: 100_000}, []side{onMySQL, floor}},
+	{"publish-file", queued(publishFile), perSecond, shape{}, []side{onMySQL, floor}},
 	{
-		"latency", latency, milliseconds, shape{pause: 20 * time.Millisecond},
+		"latency", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond},
 		[]side{onMySQL, floor, watermillMySQL, onPostgres, floorPostgres, riverPostgres},
 	},
-	{"latency-tx", latency, milliseconds, shape{pause: 20 * time.Millisecond, inTx: true}, []side{onMySQL, floor}},
-	{"latency-across", latency, milliseconds, shape{pause: 20 * time.Millisecond, processes: 1}, []side{onMySQL}},
+	{"latency-tx", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, inTx: true}, []side{onMySQL, floor}},
+	{"latency-across", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, processes: 1}, []side{onMySQL}},
 	{
-		"latency-across-idle", latency, milliseconds, shape{pause: 400 * time.Millisecond, processes: 1, count: 15},
+		"latency-across-idle", queued(latency), milliseconds, shape{pause: 400 * time.Millisecond, processes: 1, count: 15},
 		[]side{onMySQL},
 	},
-	{"latency-beside-backlog", besideBacklog, milliseconds, shape{lane: true}, []side{onMySQL}},
-	{"idle", idle, perSecond, shape{keys: 200, delay: 24 * time.Hour, count: 1_000_000}, []side{onMySQL}},
-	{"operate", operate, milliseconds, shape{history: true, once: true}, []side{onMySQL}},
-	{"drain-1MiB", drain, perSecond, shape{bytes: 1 << 20, count: 5000, once: true}, []side{onMySQL}},
+	{"latency-beside-backlog", queued(besideBacklog), milliseconds, shape{lane: true}, []side{onMySQL}},
+	{"idle", queued(idle), perSecond, shape{keys: 200, delay: 24 * time.Hour, count: 1_000_000}, []side{onMySQL}},
+	{"operate", queued(operate), milliseconds, shape{history: true, once: true}, []side{onMySQL}},
+	{"drain-1MiB", queued(drain), perSecond, shape{bytes: 1 << 20, count: 5000, once: true}, []side{onMySQL}},
+
+	{"flow-steps", runs, perSecond, shape{}, []side{onPostgres, {dbos, postgres}, onMySQL, {goWorkflows, mysql}}},
+	{"flow-tx", runs, perSecond, shape{inTx: true}, []side{onPostgres, {dbos, postgres}, onMySQL}},
+	{"flow-each", fanIn, perSecond, shape{count: 100_000}, []side{onPostgres, onMySQL}},
+	{"flow-signal", signalLatency, milliseconds, shape{pause: 20 * time.Millisecond}, []side{onPostgres, onMySQL}},
+	{"flow-none-idle", queued(idle), perSecond, shape{workflow: true}, []side{onMySQL}},
+	{"flow-1M-idle", queued(idle), perSecond, shape{workflow: true, asleep: 1_000_000}, []side{onMySQL}},
+	{"flow-none-drain", queued(drain), perSecond, shape{workflow: true}, []side{onMySQL}},
+	{"flow-1M-drain", queued(drain), perSecond, shape{workflow: true, asleep: 1_000_000}, []side{onMySQL}},
 }
 
 // measurement is one workload on one side.

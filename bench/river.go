@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"database/sql"
-	"log/slog"
-	"os"
 	"strings"
 	"time"
 
@@ -63,8 +61,7 @@ func openRiver(ctx context.Context, url string, s shape) (system, error) {
 
 func newRiver[Tx any](ctx context.Context, s shape, db *sql.DB, driver riverdriver.Driver[Tx],
 	credit func(context.Context, *riverqueue.Job[order]) error) (system, error) {
-	quiet := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: quiet})
+	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: errorsOnly})
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +82,7 @@ func newRiver[Tx any](ctx context.Context, s shape, db *sql.DB, driver riverdriv
 		FetchCooldown:     2 * time.Millisecond,
 		FetchPollInterval: 20 * time.Millisecond,
 		Workers:           workers,
-		Logger:            quiet,
+		Logger:            errorsOnly,
 	})
 	return r, err
 }

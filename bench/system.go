@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -25,6 +26,24 @@ type system interface {
 
 var open = map[string]func(ctx context.Context, url string, s shape) (system, error){
 	acktable: openAcktable, bare: openBare, river: openRiver, watermill: openWatermill, watermillBlob: openWatermill,
+}
+
+// method takes the current measurement, on the database at a URL.
+type method func(ctx context.Context, url string, s shape) (result, error)
+
+// queued is the method of a workload that needs a queue.
+func queued(run func(context.Context, system, shape) (result, error)) method {
+	return func(ctx context.Context, url string, s shape) (result, error) {
+		sys, err := open[current.system](ctx, url, s)
+		if err != nil {
+			return result{}, err
+		}
+		r, err := run(ctx, sys, s)
+		if o, ok := sys.(*ours); ok {
+			err = errors.Join(err, o.close())
+		}
+		return r, err
+	}
 }
 
 // result is what one run found.
