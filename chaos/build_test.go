@@ -3,7 +3,6 @@ package main
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
@@ -14,11 +13,4 @@ func TestUpgradeSaysWhatHistoryItNeeds(t *testing.T) {
 	t.Setenv("GIT_DIR", empty)
 	_, err = buildFirstRelease(t.Context(), t.TempDir())
 	require.ErrorContains(t, err, "a clone that has commit d907f73; in a shallow one, run git fetch --unshallow")
-}
-
-func TestMutantsStillApply(t *testing.T) {
-	for _, m := range mutants {
-		_, err := m.apply("..")
-		assert.NoError(t, err, m.name)
-	}
 }

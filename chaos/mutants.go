@@ -43,15 +43,15 @@ var mutants = []mutant{{
 	fault: "freeze", caughtBy: ruleOrder,
 }, {
 	name:  "a concurrency limit admits one too many",
-	file:  "tables/move/admit.go",
-	old:   "g.running(g.Keyspace) >= g.Concurrency",
-	new:   "g.running(g.Keyspace) > g.Concurrency",
+	file:  "tables/move/limit.go",
+	old:   "running(l.share) >= l.Concurrency",
+	new:   "running(l.share) > l.Concurrency",
 	fault: "deploy", caughtBy: ruleLimit,
 }, {
 	name:  "a claim pays for half of what it takes from a rate",
-	file:  "tables/move/admit.go",
-	old:   "g.after(g.used), g.Name",
-	new:   "g.after(g.used/2), g.Name",
+	file:  "tables/move/gate.go",
+	old:   "g.whole.next(), g.Name",
+	new:   "(g.whole.nextAt+g.whole.next())/2, g.Name",
 	fault: "deploy", caughtBy: ruleLimit,
 }, {
 	name:  "a node does not see the others' runs of a unique key",
