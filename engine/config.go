@@ -95,7 +95,7 @@ type Lane struct {
 // then a dead letter.
 type Retry struct {
 	// Attempts is how many failures make a dead letter. Default 20.
-	Attempts int `yaml:"attempts"`
+	Attempts int `yaml:"attempts" zero:"write 1 for no retry, or leave it out for the default"`
 	// Backoff is the first wait after the quick retry, and then doubles. Default 2 s.
 	Backoff time.Duration `yaml:"backoff"`
 	// MaxBackoff caps the wait. Default 24 h.

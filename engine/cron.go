@@ -151,7 +151,7 @@ func cronAmbiguity(fields []string, typed int) error {
 		}
 	}
 	switch {
-	case typed > 5 && (day == "?" || typed == 7) && numberedDay.MatchString(weekday):
+	case (day == "?" || typed == 7) && numberedDay.MatchString(weekday):
 		return errors.New("day 1 of the week is Sunday in Quartz, and Monday in other crons; " +
 			"write the day's name, such as MON")
 	case everyDay(day) || everyDay(weekday):

@@ -49,7 +49,7 @@ func TestTicks(t *testing.T) {
 
 func TestCronThatCouldBeMisreadIsRefused(t *testing.T) {
 	for want, expressions := range map[string][]string{
-		"write the day's name": {"0 0 12 ? * 2", "0 0 12 ? * 2-6", "0 0 12 ? * MON,7", "0 0 12 * * 2 *"},
+		"write the day's name": {"0 0 12 ? * 2", "0 0 12 ? * 2-6", "0 0 12 ? * MON,7", "0 0 12 * * 2 *", "0 12 ? * 2"},
 		"have no year":         {"0 12 ? * 2 *", "0 10 1 * ? *"},
 		"and no year":          {"0 0 12 * * ? 2027", "0 12 * *", "daily"},
 		"use Every":            {"*/90 * * * *", "0 0/36 * * *"},

@@ -37,7 +37,7 @@ func TestYAMLAsPeopleTypeIt(t *testing.T) {
 		"workers: '8'\nmax_body_bytes: 1_000_000": {Workers: 8, MaxBodyBytes: 1_000_000},
 		"lanes: [{name: 1.10, ack: 0100, table_names: [007, no, 2027-01-01]}]": {
 			Lanes: []engine.Lane{{Name: "1.10", Ack: 100, TableNames: []string{"007", "no", "2027-01-01"}}}},
-		"publish_only: yes\nworkers:": {PublishOnly: true},
+		"publish_only: yes\nworkers:\nretry: {attempts: }": {PublishOnly: true},
 
 		"environment: ${APP_ENV}-eu\nworkers: ${APP_WORKERS}": {Environment: "prod-eu", Workers: 10},
 		"environment: ${APP_ODD}":                             {Environment: "a: ${b} #c"},
@@ -75,6 +75,7 @@ func TestYAMLThatCouldBeMisreadIsRefused(t *testing.T) {
 		"write a count and a": {"queues: {q: {rate: 1.5/s}}", "queues: {q: {rate: 5/0s}}",
 			"queues: {q: {rate: 5/2}}"},
 		"is not a whole number": {"workers: 1e3", "workers: 1,000", "workers: 99999999999999999999", "workers: ''"},
+		"write 1 for no retry":  {"retry: {attempts: 0}", "queues: {q: {retry: {attempts: '00'}}}"},
 		"true or false":         {"publish_only: 1", "publish_only: ''"},
 
 		"line 2: the environment variable APP_UNSET is empty or not set": {"\nenvironment: ${APP_UNSET}"},

@@ -74,7 +74,7 @@ func parse(target string) (database, error) {
 		return postgresFromKeywords(target)
 	case mysqlDSN.MatchString(target):
 		return mysqlFromDSN(target)
-	case !plainPath.MatchString(target) || bareHost.MatchString(target):
+	case !plainPath.MatchString(target) || !sqliteEnding.MatchString(target) || bareHost.MatchString(target):
 		return database{}, errUnclear
 	default:
 		return sqliteFile(target)

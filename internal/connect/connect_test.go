@@ -48,6 +48,8 @@ func TestAddressesAsPeopleHaveThem(t *testing.T) {
 		postgres.Open("host=h user=u dbname=d"):                {"host=h user=u dbname=d"},
 		postgres.Open(`host = h password='a; b=\'c' dbname=d`): {`host = h password='a; b=\'c' dbname=d`},
 		sqlite.Open("data/商店 (1).db?_txlock=immediate"):        {"data/商店 (1).db", "sqlite:data/商店 (1).db"},
+		sqlite.Open("./shop?_txlock=immediate"):                {"./shop"},
+		sqlite.Open("shop.SQLite3?_txlock=immediate"):          {"shop.SQLite3"},
 		sqlite.Open("./env=a;b.db?_txlock=immediate"):          {"./env=a;b.db"},
 		sqlite.Open(`C:\Users\a@b\shop.db?_txlock=immediate`):  {`C:\Users\a@b\shop.db`},
 		sqlite.Open("/var/shop.db?_txlock=immediate"):          {"sqlite:///var/shop.db", "sqlite3:///var/shop.db?"},
@@ -71,7 +73,8 @@ func TestUnclearAddressIsRefusedWithoutItsPassword(t *testing.T) {
 			"", `""`, "sqlite://", "app:secret@db/shop", "app@db/shop", "db:3306", "mysql:/app:secret@db/shop",
 			"//app:secret@db/shop", "Server=h Pwd=secret", "sqlite:Server=h;Pwd=secret", `"mysql://app:secret@db/shop`,
 			"a.db\nsecret", "app/secret@db", "mysql -h db -psecret --database=shop", "app:secret@tcp(db/shop",
-			"localhost", "localhost/shop", "10.0.0.5/shop",
+			"localhost", "localhost/shop", "10.0.0.5/shop", "shop", "DATABASE_URL", "null", "db.example.com",
+			"db.example.com/shop", "mysql -u app -psecret shop",
 		},
 		"semicolons": {
 			"Server=h;Uid=u;Pwd=secret", "Data Source=a.db;Password=secret", "host=h;password=secret",

@@ -15,6 +15,8 @@ var (
 	rooted = regexp.MustCompile(`^(\.{0,2}|[A-Za-z]:)[/\\]`)
 	// A relative path with the punctuation of an address is more likely one, mistyped.
 	plainPath = regexp.MustCompile(`^(:memory:|[^?:=;@$"'<>]+)(\?|$)`)
+	// Without one of these endings, it is more likely the name of a database, a host or a variable.
+	sqliteEnding = regexp.MustCompile(`(?i)^(:memory:|[^?]+\.(db3?|s3db|sqlite3?))(\?|$)`)
 	// What looks like credentials must not become the name of a new file.
 	credentials = regexp.MustCompile(`(?i):[^/\\].*@|\b(pwd|passwd|password)\s*=|[\r\n]`)
 	hasTxLock   = regexp.MustCompile(`(^|&)_txlock=`)

@@ -128,7 +128,7 @@ func (d decoder) settings(node *yaml.Node, out reflect.Value) error {
 		field, known := fields[key.Value]
 		switch {
 		case known:
-			return decoder{d.getenv, field.Tag.Get("expand") == "no"}.value(value, out.FieldByIndex(field.Index))
+			return d.field(value, field, out.FieldByIndex(field.Index))
 		case strings.HasPrefix(key.Value, "x-"):
 			return nil
 		case value.ShortTag() == "!!null" && node.Style&yaml.FlowStyle != 0 || strings.ContainsAny(key.Value, ":： "):
@@ -139,6 +139,14 @@ func (d decoder) settings(node *yaml.Node, out reflect.Value) error {
 			return refuse(key, "unknown field %q; %s", key.Value, suggest(key.Value, slices.Sorted(maps.Keys(fields))))
 		}
 	})
+}
+
+func (d decoder) field(node *yaml.Node, field reflect.StructField, out reflect.Value) error {
+	err := decoder{d.getenv, field.Tag.Get("expand") == "no"}.value(node, out)
+	if advice := field.Tag.Get("zero"); err == nil && advice != "" && out.IsZero() && node.ShortTag() != "!!null" {
+		return refuse(node, "0 is ambiguous here; %s", advice)
+	}
+	return err
 }
 
 // fieldsOf returns a struct's fields by their names in YAML. Its own hide those that it inlines.

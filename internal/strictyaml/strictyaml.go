@@ -19,6 +19,7 @@ const maxBytes = 1 << 20
 //   - A field that T lacks is refused, unless its name starts with x-.
 //   - ${NAME} is taken from getenv, except in a [Template], a yaml.Node or a field tagged expand:"no".
 //   - A number is decimal, and a time.Duration is as package days reads it. Either may be in quotes.
+//   - A field tagged zero:"ADVICE" refuses a 0, with that advice.
 func Decode[T any](text []byte, getenv func(string) string) (file T, err error) {
 	root, err := parse(text)
 	if err == nil && root != nil {

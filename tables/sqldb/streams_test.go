@@ -39,7 +39,7 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
 		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
-		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
+		x, conn := s.In(t.Context(), s.pool), s.Reserve(10*time.Minute)
 		defer conn.Close()
 		const entriesRead = `SELECT variable_value FROM performance_schema.session_status
 			WHERE variable_name = 'Handler_read_next'`
@@ -70,7 +70,7 @@ func TestPostgresHopsBetweenStreamsWhenABacklogGrows(t *testing.T) {
 		s, err := Open(db.Open(t), DefaultPrefix)
 		require.NoError(t, err)
 		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
-		x, conn := s.In(t.Context(), s.pool), s.Reserve(time.Minute)
+		x, conn := s.In(t.Context(), s.pool), s.Reserve(10*time.Minute)
 		defer conn.Close()
 		const fill = "INSERT INTO ack_message (table_name, msg) SELECT 'a', '' FROM generate_series(1, ?)"
 		const entriesRead = "SELECT SUM(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index WHERE indrelid " +
