@@ -82,9 +82,10 @@ func (db *DB) Read(ctx context.Context, fn func(Session) error) error {
 	return fn(x)
 }
 
-// Poll is Read for one statement that ends with {on primary}. Where it can, it sends nothing else.
+// Poll is Read for one statement that ends with {on primary}. Where that is enough to keep it there,
+// it sends nothing else.
 func (db *DB) Poll(ctx context.Context, fn func(Session) error) error {
-	if !db.autocommits.Load() {
+	if !db.autocommits.Load() || db.dialect.beginRead != "" {
 		return db.Read(ctx, fn)
 	}
 	return waiting(readLockWait(ctx), fn)(db.In(ctx, db.pool))
