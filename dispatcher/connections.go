@@ -2,9 +2,9 @@ package dispatcher
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -18,7 +18,7 @@ func CheckPool(size int, transactional bool) error {
 		need, more = need+1, " and a transactional handler 1"
 	}
 	if size > 0 && size < need {
-		return fmt.Errorf("the pool allows %d connections; raise SetMaxOpenConns to at least %d, "+
+		return fault.Invalid.Errorf("the pool allows %d connections; raise SetMaxOpenConns to at least %d, "+
 			"of which the engine keeps %d%s", size, need, ownConnections, more)
 	}
 	return nil

@@ -15,7 +15,7 @@ func (d *Dispatcher) RunDue(ctx context.Context) (ran int, err error) {
 	}
 	var node int64
 	d.ask(func(s *scheduler) { node = s.lease.node })
-	expired, err := move.Expired(ctx, d.conns.claim, node)
+	expired, _, err := move.Expired(ctx, d.conns.claim, node)
 	if err == nil && len(expired) > 0 {
 		d.await(ctx, func(s *scheduler) bool { return s.lease.mayTakeOver(s.now) })
 		if err = d.takeOver(ctx); err == nil {

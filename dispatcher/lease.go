@@ -8,6 +8,7 @@ import (
 	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables/move"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // BeatsPerLease is how many times Heartbeat and Upkeep must be called in one lease.
@@ -22,6 +23,9 @@ type lease struct {
 	node   int64
 	until  time.Time // a little before other nodes may take over; zero once it has ended
 	steady time.Time // from when this node may take over from others
+
+	clock   sqldb.Time // the database's, as it was last read
+	askedAt time.Time  // when that read was sent
 
 	ctx      context.Context // the parent of every handler's
 	cancel   context.CancelCauseFunc
@@ -47,6 +51,14 @@ func (l *lease) renew(node int64, sent, now time.Time) {
 		l.ctx, l.cancel = context.WithCancelCause(work.WithStopping(context.Background(), l.stopping))
 	}
 	l.node, l.until = node, sent.Add(l.length-beat/2)
+}
+
+// sawClock takes in the database's clock. A leap forward ends every lease at once, just as an outage does.
+func (l *lease) sawClock(clock sqldb.Time, sent, now time.Time) {
+	if l.clock != 0 && clock.Sub(l.clock)-now.Sub(l.askedAt) > 3*l.length/BeatsPerLease {
+		l.steady = now.Add(l.length)
+	}
+	l.clock, l.askedAt = clock, sent
 }
 
 // end cancels the handlers, and reports whether they had not been already.
@@ -101,14 +113,24 @@ func (d *Dispatcher) Heartbeat(ctx context.Context) {
 func (d *Dispatcher) takeOver(ctx context.Context) error {
 	var node int64
 	d.ask(func(s *scheduler) {
-		if s.lease.mayTakeOver(s.now) {
+		if s.lease.holds(s.now) {
 			node = s.lease.node
 		}
 	})
 	if node == 0 {
 		return nil
 	}
-	taken, err := move.TakeOver(ctx, d.conns.claim, node)
+	sent := time.Now()
+	expired, clock, err := move.Expired(ctx, d.conns.claim, node)
+	if err != nil || clock == 0 {
+		return err
+	}
+	d.ask(func(s *scheduler) {
+		if s.lease.sawClock(clock, sent, s.now); !s.lease.mayTakeOver(s.now) {
+			expired = nil
+		}
+	})
+	taken, err := move.TakeOver(ctx, d.conns.claim, expired)
 	for _, t := range taken {
 		if !t.Stopped {
 			d.cfg.Observer.NodeLost(t.Name, t.Messages)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 func TestAWorkersStepAllocatesNothing(t *testing.T) {
@@ -122,5 +123,10 @@ func TestWhenANodeMayTakeOver(t *testing.T) {
 	require.Zero(t, wait(), "after one missed beat")
 	now = now.Add(4 * beat)
 	require.Equal(t, testLease, wait(), "after an outage")
+	l.sawClock(sqldb.At(now.Add(-time.Minute)), now.Add(-time.Minute), now.Add(-time.Minute))
+	l.sawClock(sqldb.At(now), now.Add(-testLease), now)
+	require.Zero(t, wait(), "after a slow read of the database's clock")
+	l.sawClock(sqldb.At(now.Add(time.Hour)), now, now)
+	require.Equal(t, testLease, wait(), "after that clock has leapt")
 	require.False(t, l.mayTakeOver(now.Add(testLease)), "with no lease of its own")
 }

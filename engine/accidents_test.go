@@ -254,6 +254,31 @@ func TestKeyIsFreedByItsFinishAmongManyThatAreHeld(t *testing.T) {
 	})
 }
 
+func TestFreeingAKeyReadsNoMoreRowsAmongTenTimesAsMany(t *testing.T) {
+	each(t, func(r *rig) {
+		read := func(held int) int {
+			key := fmt.Sprint("Z", held)
+			payloads := make([]handlers.Payload, held)
+			for i := range payloads {
+				payloads[i] = engine.Envelope(OrderPaid{}, engine.WithKey(fmt.Sprint(key, "-", i)))
+			}
+			r.publishMany(payloads)
+			uids := r.publishMany(orders(2), engine.WithKey(key))
+			r.node(ledgerInOrder, on("ledger", returning(handlers.Snooze(time.Hour)))).runAllDue()
+			db, _ := r.limitedPool(1)
+			eng := r.nodeOn(db, engine.Config{})
+			require.NoError(r, eng.ResumeQueue(r.Context(), "ledger")) // a first call also checks the schema
+			before := r.sessionCount(db, "Handler_read%")
+			must(eng.Cancel(r.Context(), engine.Filter{Key: key, UID: uids[0]}))
+			require.Equal(r, 1, r.count("ack_message WHERE uid = ? AND waits_for = ''", uids[1]), "with no node")
+			return r.sessionCount(db, "Handler_read%") - before
+		}
+		few, many := read(200*scale()), read(2000*scale())
+		r.Logf("%d rows read, and %d among ten times as many keys", few, many)
+		require.Less(r, many, 2*few)
+	}, mysqlFamily...)
+}
+
 // MySQL counts the rows that a session reads.
 func TestCancellingAKeysWaitersReadsRowsInLineWithTheirNumber(t *testing.T) {
 	each(t, func(r *rig) {
@@ -261,18 +286,10 @@ func TestCancellingAKeysWaitersReadsRowsInLineWithTheirNumber(t *testing.T) {
 			r.publishMany(orders(n), engine.WithKey("A1"))
 			r.node(ledgerInOrder, on("ledger", returning(handlers.Snooze(time.Hour)))).runAllDue()
 			require.Equal(r, n-1, r.count("ack_turn"))
-			db := r.Open(r.T)
-			must(db.DB()).SetMaxOpenConns(1)
+			db, _ := r.limitedPool(1)
 			require.Equal(r, n, must(r.nodeOn(db, engine.Config{}).Cancel(r.Context(), engine.Filter{Key: "A1"})).
 				Cancelled)
-			var (
-				counters []struct{ Value int }
-				rows     int
-			)
-			require.NoError(r, db.Raw("SHOW SESSION STATUS LIKE 'Handler_read%'").Scan(&counters).Error)
-			for _, c := range counters {
-				rows += c.Value
-			}
+			rows := r.sessionCount(db, "Handler_read%")
 			require.Zero(r, r.count("ack_turn")+r.count("ack_key"))
 			r.exec("DELETE FROM ack_history")
 			return rows

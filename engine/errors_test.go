@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/engine"
@@ -40,6 +41,7 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 		ctx := r.Context()
 		n := r.start(lanes(engine.Lane{Name: "billing"}), on("points", succeed), on("sms", succeed))
 		require.NoError(r, r.node(engine.Config{Environment: "staging"}).Migrate(ctx))
+		smallPool, _ := r.limitedPool(2)
 		byKind := map[error][]error{
 			engine.ErrInvalid: {
 				errorOf(engine.New(nil, engine.Config{})), errorOf(engine.New(r.sql, engine.Config{Workers: -1})),
@@ -50,6 +52,13 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 				errorOf(n.PublishMany(ctx, orders(2), engine.WithUnique("k", 0))), errorOf(n.Activity(ctx, "", 0)),
 				errorOf(n.Search(ctx, engine.Search{State: "lost"})), errorOf(n.Search(ctx, engine.Search{Limit: -1})),
 				errorOf(n.Replay(ctx, engine.Filter{All: true, Limit: -1})),
+				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithDebounce("", time.Second, time.Second))),
+				n.SetSchedule(ctx, engine.Schedule{Name: "close", Cron: "0 9 * * *"}), n.PauseSchedule(ctx, ""),
+				n.RenameQueue(ctx, "sms", ""), n.AssignLane(ctx, "", "billing"), n.ForgetLane(ctx, "general"),
+				n.SetGroupLimits(ctx, "sms", "a", engine.Limits{Concurrency: -5}),
+				errorOf(n.Propose(ctx, engine.Request{Action: "burn"})), errorOf(engine.DDL("oracle", "", 0)),
+				errorOf(n.Search(ctx, engine.Search{Cursor: "?"})), errorOf(n.Backfill(ctx, engine.Backfill{})),
+				r.nodeOn(smallPool, engine.Config{}, on("fax", succeed)).Start(ctx),
 			},
 			engine.ErrTooLarge: {
 				errorOf(n.Publish(ctx, engine.Raw("k", strings.Repeat("x", 5<<20)))),
@@ -66,17 +75,24 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 			engine.ErrNoQueue: {
 				n.PauseQueue(ctx, "fax"), errorOf(n.Search(ctx, engine.Search{Queue: "fax"})),
 				errorOf(n.RetireQueue(ctx, engine.Retirement{Queue: "sms", TableName: "receipt"})),
+				n.UnretireQueue(ctx, "fax", ""), n.RenameQueue(ctx, "fax", "mail"), n.PauseGroup(ctx, "fax", "a"),
+				errorOf(n.Backfill(ctx, engine.Backfill{Queue: "fax"})), errorOf(n.Activity(ctx, "fax", time.Hour)),
+				errorOf(n.Cancel(ctx, engine.Filter{Queue: "fax"})),
 			},
 			engine.ErrNoLane:   {n.PauseLane(ctx, "x"), errorOf(n.Publish(ctx, OrderPaid{}, engine.WithLane("x")))},
 			engine.ErrConflict: {n.RenameQueue(ctx, "points", "sms")},
-			engine.ErrRunning:  {n.Start(ctx), errorOf(n.RunDue(ctx)), n.Register(on("fax", succeed))},
+			engine.ErrNoSchedule: {
+				n.ForgetSchedule(ctx, "x"), n.DeleteSchedule(ctx, "x"), errorOf(n.RunSchedule(ctx, "x")),
+			},
+			engine.ErrNoOperation: {errorOf(n.Confirm(ctx, "x", nil)), errorOf(n.Operation(ctx, "x"))},
+			engine.ErrRunning:     {n.Start(ctx), errorOf(n.RunDue(ctx)), n.Register(on("fax", succeed))},
 		}
 		for kind, errs := range byKind {
 			implied := errors.Is(kind, engine.ErrTooLarge) || errors.Is(kind, engine.ErrEmptyFilter)
 			for i, err := range errs {
 				for other := range byKind {
 					want := errors.Is(kind, other) || implied && errors.Is(other, engine.ErrInvalid)
-					require.Equal(r, want, errors.Is(err, other), "%v %d: is %q %q", kind, i, err, other)
+					assert.Equal(r, want, errors.Is(err, other), "%v %d: is %q %q", kind, i, err, other)
 				}
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/tables/sqldb"
 )
 
 // onOwnClock runs nodes on a clock that stands still while anything computes or waits for the database, so that what
@@ -52,6 +53,26 @@ func TestNodeThatStartsAfterAnOutageLetsTheOthersReconnect(t *testing.T) {
 			time.Sleep(10 * time.Second)
 			require.Zero(r, in.len())
 			require.Empty(r, n.alertsOf(engine.AlertNodeLost))
+		})
+	})
+}
+
+func TestClockThatLeapsAheadCostsNoNodeItsMessages(t *testing.T) {
+	each(t, func(r *rig) {
+		r.publish(OrderPaid{})
+		r.holdAs(1)
+		r.exec("UPDATE ack_node SET expires_at = ?, lease = 7200000000", time.Now().Add(time.Hour).UnixMicro())
+		r.onOwnClock(func(r *rig) {
+			var in inbox
+			db := r.Open(r.T)
+			clock := must(sqldb.UseTestClock(db))
+			r.nodeOn(db, engine.Config{PollInterval: time.Second}, on("points", in.then(succeed))).start()
+			time.Sleep(7 * time.Second) // from when it may take over
+			clock.Advance(24 * time.Hour)
+			time.Sleep(5 * time.Second)
+			require.Equal(r, 1, r.count("ack_claim WHERE node = 1"))
+			require.Zero(r, in.len())
+			r.awaitDone(1) // since the other has not renewed in a whole lease
 		})
 	})
 }

@@ -35,7 +35,7 @@ func TestPlainInsertIsACompletePublish(t *testing.T) {
 		require.NoError(r, err)
 		require.Equal(r, []any{uuid.Version(7), uuid.RFC4122, rows[0].UID},
 			[]any{id.Version(), id.Variant(), id.String()})
-		require.WithinDuration(r, time.UnixMicro(rows[0].CreatedAt), time.Unix(id.Time().UnixTime()), time.Second)
+		require.WithinDuration(r, time.UnixMicro(rows[0].CreatedAt), time.Unix(id.Time().UnixTime()), patience)
 
 		r.exec(
 			`INSERT INTO ack_message (uid, table_name, msg, remark, ack, biz_key)

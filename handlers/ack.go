@@ -20,19 +20,15 @@ type Acknowledger interface {
 
 // ErrNotAcked is the failure of a [ManualAck] handler that returns nil without
 // having called Ack or Nack.
-var ErrNotAcked = errors.New("the handler returned without calling Ack or Nack")
+var ErrNotAcked = work.ErrNotAcked
 
 // ManualAck makes h responsible for calling m.Ack or m.Nack. Returning without
 // either counts as a failure, so the message is delivered again.
 func ManualAck(h Handler) Handler {
 	return wrap(h, func(ctx context.Context, m *Message) error {
-		watched, witness := *m, &work.Witness{Inner: m.Acknowledger}
+		watched, witness := *m, &work.Witness{Inner: m.Acknowledger, Manual: true}
 		watched.Acknowledger = witness
-		err := witness.Result(h.Handle(ctx, &watched))
-		if err == nil && !witness.Acked() {
-			return ErrNotAcked
-		}
-		return err
+		return witness.Result(h.Handle(ctx, &watched))
 	})
 }
 

@@ -73,17 +73,20 @@ func TestAckModes(t *testing.T) {
 			return r.WrapBy(byOrder, mode(handlers.Raw(queue,
 				"orderPaid", func(_ context.Context, m *handlers.Message) error { return fn(m) })))
 		}
+		plain := func(h handlers.Handler) handlers.Handler { return h }
+		forgetsOnce := func(m *handlers.Message) error {
+			if m.Attempt == 1 {
+				return nil
+			}
+			return m.Ack()
+		}
 		eng := r.node(db,
 			on("acks", handlers.ManualAck, (*handlers.Message).Ack),
-			on("nacks", func(h handlers.Handler) handlers.Handler { return h }, func(m *handlers.Message) error {
+			on("nacks", plain, func(m *handlers.Message) error {
 				return m.Nack(handlers.Reject(errGateway))
 			}),
-			on("forgets once", handlers.ManualAck, func(m *handlers.Message) error {
-				if m.Attempt == 1 {
-					return nil
-				}
-				return m.Ack()
-			}),
+			on("forgets once", handlers.ManualAck, forgetsOnce),
+			handlers.ManualAck(on("inside", plain, forgetsOnce)), // as under a queue's AckMode
 			on("auto", handlers.AutoAck, func(*handlers.Message) error {
 				assert.NotEqual(t, "done", value("auto"))
 				return nil
@@ -92,11 +95,11 @@ func TestAckModes(t *testing.T) {
 		)
 		require.NoError(t, eng.Start(t.Context()))
 		r.publish(eng, 1)
-		require.ElementsMatch(t, []record{{"done", 1}, {"dead", 1}, {"done", 2}, {"done", 1}, {"done", 1}},
-			r.awaitHistory(db, 5))
+		require.ElementsMatch(t, []record{{"done", 1}, {"dead", 1}, {"done", 2}, {"done", 2}, {"done", 1}, {"done", 1}},
+			r.awaitHistory(db, 6))
 		require.NoError(t, eng.Stop(t.Context()))
 		for queue, want := range map[string]string{
-			"acks": "done", "nacks": "", "forgets once": "done", "auto": "done", "auto fails": "",
+			"acks": "done", "nacks": "", "forgets once": "done", "inside": "done", "auto": "done", "auto fails": "",
 		} {
 			require.Equal(t, want, value(queue), queue)
 		}

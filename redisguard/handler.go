@@ -37,7 +37,7 @@ func Payload[T handlers.Payload](key func(payload T) string) KeyFunc {
 }
 
 // Wrap guards h by each message's uid, against a redelivery of the same message.
-// It goes outside [handlers.ManualAck] and [handlers.AutoAck].
+// It goes outside [handlers.AutoAck].
 func (g *Guard) Wrap(h handlers.Handler) handlers.Handler {
 	return g.wrap(h, "uid", func(_ context.Context, m *handlers.Message) (string, error) { return m.UID, nil })
 }

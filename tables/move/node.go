@@ -75,18 +75,19 @@ type Takeover struct {
 	Messages int
 }
 
-// Expired lists the other nodes whose leases have run out.
-func Expired(ctx context.Context, conn *sqldb.Conn, self int64) (expired sqldb.IDs, err error) {
+// Expired lists the other nodes whose leases have run out, and gives the database's clock unless self has no row.
+func Expired(ctx context.Context, conn *sqldb.Conn, self int64) (expired sqldb.IDs, now sqldb.Time, err error) {
 	err = conn.Read(ctx, func(x sqldb.Session) error {
-		expired, err = x.SQL("SELECT id FROM ack_node WHERE expires_at < {now} AND id <> ?", self).IDs()
+		ids, err := sqldb.Collect(x.SQL("SELECT id, {now} FROM ack_node WHERE expires_at < {now} OR id = ?", self),
+			func(id *int64) []any { return []any{id, &now} })
+		expired = sqldb.NewIDs(ids).Without(sqldb.IDs{self})
 		return err
 	})
-	return expired, err
+	return expired, now, err
 }
 
-// TakeOver frees the messages of every other node whose lease has run out.
-func TakeOver(ctx context.Context, conn *sqldb.Conn, self int64) (taken []Takeover, err error) {
-	expired, err := Expired(ctx, conn, self)
+// TakeOver frees the messages of those nodes whose leases are still over.
+func TakeOver(ctx context.Context, conn *sqldb.Conn, expired sqldb.IDs) (taken []Takeover, err error) {
 	for _, node := range expired {
 		var one []Takeover
 		err = conn.Write(ctx, func(x sqldb.Session) error {

@@ -19,8 +19,6 @@ var (
 	ErrServer = errors.New("the database failed the transaction")
 
 	errEnded = errors.New("the handler must not commit or roll back its transaction; return nil or an error instead")
-	// ErrVanished says that a handler's message was gone when its transaction came to finish it.
-	ErrVanished = errors.New("the message was removed while its handler ran, so the transaction is rolled back")
 )
 
 // Tx is a handler's transaction. It is the connection pool of the handler's *gorm.DB,
