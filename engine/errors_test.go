@@ -54,7 +54,7 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 				errorOf(n.Replay(ctx, engine.Filter{All: true, Limit: -1})),
 				errorOf(n.Publish(ctx, OrderPaid{}, engine.WithDebounce("", time.Second, time.Second))),
 				n.SetSchedule(ctx, engine.Schedule{Name: "close", Cron: "0 9 * * *"}), n.PauseSchedule(ctx, ""),
-				n.RenameQueue(ctx, "sms", ""), n.AssignLane(ctx, "", "billing"), n.ForgetLane(ctx, "general"),
+				n.RenameQueue(ctx, "sms", ""), n.AssignLane(ctx, "", "billing"),
 				n.SetGroupLimits(ctx, "sms", "a", engine.Limits{Concurrency: -5}),
 				errorOf(n.Propose(ctx, engine.Request{Action: "burn"})), errorOf(engine.DDL("oracle", "", 0)),
 				errorOf(n.Search(ctx, engine.Search{Cursor: "?"})), errorOf(n.Backfill(ctx, engine.Backfill{})),
@@ -79,7 +79,10 @@ func TestErrorsHaveTheirKindAndNoOther(t *testing.T) {
 				errorOf(n.Backfill(ctx, engine.Backfill{Queue: "fax"})), errorOf(n.Activity(ctx, "fax", time.Hour)),
 				errorOf(n.Cancel(ctx, engine.Filter{Queue: "fax"})),
 			},
-			engine.ErrNoLane:   {n.PauseLane(ctx, "x"), errorOf(n.Publish(ctx, OrderPaid{}, engine.WithLane("x")))},
+			engine.ErrNoLane: {
+				n.PauseLane(ctx, "x"), errorOf(n.Publish(ctx, OrderPaid{}, engine.WithLane("x"))),
+				n.ForgetLane(ctx, "x"),
+			},
 			engine.ErrConflict: {n.RenameQueue(ctx, "points", "sms")},
 			engine.ErrNoSchedule: {
 				n.ForgetSchedule(ctx, "x"), n.DeleteSchedule(ctx, "x"), errorOf(n.RunSchedule(ctx, "x")),
