@@ -69,6 +69,28 @@ func TestCancelTxKnowsWhatFinishedOrStartedSinceItsSnapshot(t *testing.T) {
 	}, mysqlFamily...)
 }
 
+func TestCancelTxIgnoresWhatOnlyItsSnapshotStillHas(t *testing.T) {
+	each(t, func(r *rig) {
+		n := r.node(engine.Config{}, on("points", succeed))
+		cancelIn := func(tx *gorm.DB, f engine.Filter) engine.Cancellation {
+			defer tx.Commit()
+			return must(r.pub.CancelTx(r.Context(), tx, f))
+		}
+		r.publish(OrderPaid{}, engine.WithKey("A1"))
+		tx := r.snapshot(r.sql)
+		r.cancel(engine.Filter{Key: "A1"})
+		r.publish(OrderPaid{}, engine.WithKey("A1"))
+		n.runAllDue()
+		require.Equal(r, engine.Cancellation{Done: 1}, cancelIn(tx, engine.Filter{Key: "A1"}), "its replacement ran")
+
+		r.publish(OrderPaid{}, engine.WithKey("A2"))
+		tx = r.snapshot(r.sql)
+		n.runAllDue()
+		r.publish(OrderPaid{}, engine.WithKey("A2"))
+		require.Equal(r, engine.Cancellation{Cancelled: 1}, cancelIn(tx, engine.Filter{Key: "A2", Limit: 1}))
+	}, mysqlFamily...)
+}
+
 func TestConcurrentReplacementsLeaveOneReminder(t *testing.T) {
 	each(t, func(r *rig) {
 		var (

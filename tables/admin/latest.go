@@ -27,6 +27,7 @@ func (w *walk) runIn(x sqldb.Session, fn func(step) error, last func(sqldb.Sessi
 	for w.latest = &latest; ; {
 		s, err := w.next(x, 1)
 		if err == nil && len(s.rows) < len(s.found) {
+			w.seen-- // so that it uses up no Limit
 			err = checkGone(x, latest, s.found[0])
 		}
 		if err == nil {
@@ -73,12 +74,13 @@ func (w *walk) running(x sqldb.Session, s step) (map[int64]bool, error) {
 	})
 }
 
-// meant is the uids of the messages that a walk has found, if its filter names a uid or a key.
+// meant is the uids of the messages that a walk has locked, if its filter names a uid or a key. Those that it has
+// only found may come from an old snapshot, and have finished long ago.
 type meant map[string]bool
 
 func (uids meant) note(w *walk, s step) {
 	if w.UID+w.Key != "" {
-		for _, m := range s.found {
+		for _, m := range s.rows {
 			uids[m.UID] = true
 		}
 	}
