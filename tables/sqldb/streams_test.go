@@ -16,11 +16,17 @@ import (
 
 // SQLite falls back to walking an index without a word, which makes every poll
 // cost as much as the backlog.
+func migrated(t *testing.T, db testdb.DB) *DB {
+	t.Helper()
+	s, err := Open(db.Open(t), DefaultPrefix)
+	require.NoError(t, err)
+	require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
+	return s
+}
+
 func TestSQLiteHopsBetweenStreams(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		s, err := Open(db.Open(t), DefaultPrefix)
-		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
+		s := migrated(t, db)
 		x := s.In(t.Context(), s.pool)
 		for _, tableNames := range [][]string{nil, {"a", "b"}} {
 			st := x.SQL("EXPLAIN QUERY PLAN ")
@@ -36,9 +42,7 @@ func TestSQLiteHopsBetweenStreams(t *testing.T) {
 
 func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		s, err := Open(db.Open(t), DefaultPrefix)
-		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
+		s := migrated(t, db)
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(10*time.Minute)
 		defer conn.Close()
 		const entriesRead = `SELECT variable_value FROM performance_schema.session_status
@@ -67,9 +71,7 @@ func TestMySQLKeepsItsLooseScanWhenABacklogGrows(t *testing.T) {
 
 func TestPostgresHopsBetweenStreamsWhenABacklogGrows(t *testing.T) {
 	testdb.Each(t, func(t *testing.T, db testdb.DB) {
-		s, err := Open(db.Open(t), DefaultPrefix)
-		require.NoError(t, err)
-		require.NoError(t, s.Migrate(t.Context(), slog.Default(), func(Session) error { return nil }))
+		s := migrated(t, db)
 		x, conn := s.In(t.Context(), s.pool), s.Reserve(10*time.Minute)
 		defer conn.Close()
 		const fill = "INSERT INTO ack_message (table_name, msg) SELECT 'a', '' FROM generate_series(1, ?)"
