@@ -19,16 +19,17 @@ import (
 func main() {
 	all := flag.Bool("all", false, "fail if a server is not installed")
 	only := flag.String("only", "", "start just this `kind` of server")
+	durable := flag.Bool("durable", false, "sync every commit, and give each server a 2 GiB cache")
 	flag.Parse()
-	if err := run(*all, servers.Kind(*only), flag.Args()); err != nil {
+	if err := run(*all, *durable, servers.Kind(*only), flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-func run(all bool, only servers.Kind, command []string) error {
+func run(all, durable bool, only servers.Kind, command []string) error {
 	if len(command) == 0 {
-		return errors.New("usage: run [-all] [-only KIND] COMMAND [ARGUMENT...]")
+		return errors.New("usage: run [-all] [-durable] [-only KIND] COMMAND [ARGUMENT...]")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -40,7 +41,7 @@ func run(all bool, only servers.Kind, command []string) error {
 		if only != "" && kind != only {
 			continue
 		}
-		server, err := servers.Start(ctx, kind, false)
+		server, err := servers.Start(ctx, kind, durable)
 		if errors.Is(err, servers.ErrNotInstalled) && !all {
 			skipped = append(skipped, kind)
 			continue
