@@ -37,7 +37,7 @@ linters:
         handlers:
           files: ["**/handlers/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/internal/jsontext, github.com/acktable/acktable/internal/work, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/sqltx, github.com/acktable/acktable/internal/jsontext, github.com/acktable/acktable/internal/work, gorm.io/gorm]
         tables:
           files: ["**/tables/**", "!$test"]
           list-mode: strict

@@ -114,7 +114,7 @@ func (s scrape) recordStats(stats engine.Stats) {
 	s.recordSchedules(stats)
 	for _, kind := range []engine.AlertKind{
 		engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck, engine.AlertRetired,
-		engine.AlertStraySignal,
+		engine.AlertStraySignal, engine.AlertCatchAll,
 		engine.AlertDatabase,
 	} {
 		s.record(problems, 0, string(kind))

@@ -116,7 +116,7 @@ func (p *poller) pickAmong(ctx context.Context, r *round, c *consumer, streams [
 		}
 		for _, one := range found {
 			n += len(one.Rows)
-			one.consumer, one.announced = c, one.stream.announced
+			one.consumer, one.announced, one.Broadcast = c, one.stream.announced, c.queue.Broadcast
 			one.limited = want.limited || one.groups != nil
 			r.Picks, r.picks = append(r.Picks, one.Pick), append(r.picks, one)
 		}
@@ -210,7 +210,11 @@ func (p *poller) admit(r *round) {
 		if p.progress += len(pick.Got) + len(pick.Held); pick.Unbound || pick.Ordered && !pick.stream.ordered {
 			p.progress++
 		}
-		if len(pick.Got) > 0 {
+		if pick.Sent > 0 {
+			p.d.listeners[pick.For].wake.send()
+			pick.stream.timer.hurry(now)
+		}
+		if len(pick.Got)+pick.Sent > 0 {
 			pick.consumer.served = p.rounds
 		} else if !pick.Cut && !pick.Unbound && !pick.Ordered && r.Changed+len(pick.Held) == 0 && p.streams.rivals > 0 {
 			p.streams.lost(pick.stream, now)

@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/acktable/acktable/internal/work"
@@ -67,6 +68,10 @@ type Dispatcher struct {
 	poller  *poller
 	settler *settler
 
+	listeners     map[string]*listener // by broadcast queue
+	listening     atomic.Int32         // how many of them run
+	stopListeners context.CancelCauseFunc
+
 	workflows bool          // it runs some
 	stepSlots chan struct{} // bounds the transactions of their steps
 
@@ -97,6 +102,9 @@ func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 		err = d.sync(ctx)
 	}
 	if err == nil {
+		err = d.subscribe(ctx)
+	}
+	if err == nil {
 		err = d.join(ctx, 0)
 	}
 	if err != nil {
@@ -108,6 +116,7 @@ func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 	if !cfg.Manual {
 		d.loops.Go(func() { d.poller.run(ctx) })
 	}
+	d.listen()
 	d.loops.Go(func() { d.settler.run(ctx) })
 	if d.conns.overflow != nil {
 		d.loops.Go(func() { d.settler.runOverflow(ctx) })

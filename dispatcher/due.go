@@ -10,8 +10,16 @@ import (
 // RunDue does the poller's work for a dispatcher started with Config.Manual, until nothing is due that it has not run.
 // That includes what dead nodes hold. It returns how many messages it ran.
 func (d *Dispatcher) RunDue(ctx context.Context) (ran int, err error) {
-	if err := d.runDue(ctx); err != nil {
-		return 0, err
+	for heard := 1; heard > 0; ran += heard { // whose handlers may publish
+		if heard, err = 0, d.runDue(ctx); err != nil {
+			return 0, err
+		}
+		for _, l := range d.listeners {
+			n, err := l.catchUp(ctx)
+			if heard += n; err != nil {
+				return 0, err
+			}
+		}
 	}
 	var node int64
 	d.ask(func(s *scheduler) { node = s.lease.node })
@@ -22,7 +30,7 @@ func (d *Dispatcher) RunDue(ctx context.Context) (ran int, err error) {
 			err = d.runDue(ctx)
 		}
 	}
-	d.ask(func(s *scheduler) { ran = len(s.ran) })
+	d.ask(func(s *scheduler) { ran += len(s.ran) })
 	return ran, err
 }
 

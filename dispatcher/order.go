@@ -2,8 +2,6 @@ package dispatcher
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/acktable/acktable/tables"
@@ -41,7 +39,7 @@ func (p *poller) runSequence(
 		}
 	}
 	step := move.Sequencing{
-		Stream: s.Stream, For: c.queue.Name, TableNames: slices.Collect(maps.Keys(c.queue.Handlers)),
+		Stream: s.Stream, For: c.queue.Name, Handles: c.queue.Handles,
 		Want: limit, Asked: asked, Window: min(max(limit+limit/2, s.window, minWindow), maxWindow),
 		Node: r.Node, Held: sqldb.NewIDs(held), MaxBody: r.MaxBody,
 	}

@@ -44,14 +44,16 @@ func newPoller(d *Dispatcher) *poller {
 	p := &poller{d: d, wake: make(signal, 1)}
 	p.inbox.announced, p.inbox.ticked = map[tables.Stream]bool{}, map[time.Duration]bool{}
 	p.streams = streams{
-		tableNames: d.serves.Bindings.AllTableNames(),
-		all:        map[tables.Stream]*stream{},
-		timers:     map[int]*pollTimer{},
+		all:    map[tables.Stream]*stream{},
+		timers: map[int]*pollTimer{},
 		consumersOf: func(key tables.Stream) (consumers []*consumer, ordered bool) {
 			queues := d.serves.Bindings.Match(key.TableName)
 			d.ask(func(s *scheduler) { consumers, ordered = s.consumersOf(key, queues) })
 			return consumers, ordered
 		},
+	}
+	if !d.serves.Bindings.HasPatterns() {
+		p.streams.tableNames = d.serves.Bindings.AllKeys()
 	}
 	for _, cfg := range d.cfg.Pollers {
 		p.streams.timers[cfg.Ack] = &pollTimer{interval: cfg.Interval, at: time.Now()}
@@ -65,6 +67,9 @@ func (d *Dispatcher) Tick(interval time.Duration) {
 	d.tell((*scheduler).tick)
 	d.poller.inbox.with(func() { d.poller.inbox.ticked[interval] = true })
 	d.poller.wake.send()
+	for _, l := range d.listeners {
+		l.wake.send()
+	}
 }
 
 // Announce says that rows of these streams have been committed, or are being.

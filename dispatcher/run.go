@@ -14,6 +14,8 @@ import (
 	"github.com/acktable/acktable/tables/move"
 )
 
+const badHeaders = "the headers are not a JSON object of strings"
+
 var errGoexit = errors.New("the handler called runtime.Goexit")
 
 // work is a worker. It lives for as long as there are jobs that may start.
@@ -42,7 +44,7 @@ func (d *Dispatcher) run(j *job) *ending {
 	if unfit != nil || v.current() == cancelled {
 		return unfit
 	}
-	err := guarded(func() error { return q.Handlers[j.TableName](v, m) })
+	err := guarded(func() error { return q.handler(j.TableName)(v, m) })
 	if err != nil && v.batchCall.Load() == nil { // a batch has a timeout of its own
 		err = noteTimeout(v, q.Policy.Timeout, err)
 	}
@@ -66,13 +68,18 @@ func noteTimeout(ctx context.Context, timeout time.Duration, err error) error {
 	return err
 }
 
-// unpack builds what the handler sees, or says why the message must not run.
-func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
-	m := &handlers.Message{
+// message is what a handler sees, but for the headers.
+func (j *job) message(acks handlers.Acknowledger) *handlers.Message {
+	return &handlers.Message{
 		UID: j.UID, TableName: j.TableName, Queue: j.consumer.queue.Name, Body: []byte(j.Body), Key: j.Key,
 		Group: j.Group, Remark: j.Remark, AckValue: j.Ack, Attempt: j.attempts() + 1, PublishedAt: j.CreatedAt.Std(),
-		LastAttempt: j.lastAttempt(), Acknowledger: acknowledger{&j.delivery},
+		LastAttempt: j.lastAttempt(), Acknowledger: acks,
 	}
+}
+
+// unpack builds what the handler sees, or says why the message must not run.
+func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
+	m := j.message(acknowledger{&j.delivery})
 	j.Body = "" // so that it is not kept while the result waits to be settled
 	outcome, why := tables.Dead, ""
 	switch {
@@ -85,7 +92,7 @@ func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
 	case !utf8.Valid(m.Body):
 		why = "the body is not valid UTF-8"
 	case j.Headers != "" && json.Unmarshal([]byte(j.Headers), &m.Headers) != nil:
-		why = "the headers are not a JSON object of strings"
+		why = badHeaders
 	default:
 		return m, nil
 	}

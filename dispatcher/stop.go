@@ -22,13 +22,14 @@ var errStopped = error(fault.Stopped)
 func (d *Dispatcher) Drain(grace context.Context) {
 	d.tell((*scheduler).stop)
 	close(d.stopping)
-	if d.await(grace, func(s *scheduler) bool { return len(s.held.byID) == 0 }) {
+	done := d.await(grace, func(s *scheduler) bool { return len(s.held.byID) == 0 && d.listening.Load() == 0 })
+	if d.stopListeners(errStopped); done {
 		return
 	}
 	d.ask(func(s *scheduler) { s.lease.cancel(errStopped) })
 	brief, cancel := context.WithTimeout(context.Background(), cancelWait)
 	defer cancel()
-	d.await(brief, func(s *scheduler) bool { return len(s.held.byID) == s.unsettled.rows })
+	d.await(brief, func(s *scheduler) bool { return len(s.held.byID) == s.unsettled.rows && d.listening.Load() == 0 })
 }
 
 // Close records the last results and ends the lease, after Drain and the last heartbeat.

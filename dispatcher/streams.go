@@ -19,6 +19,8 @@ const (
 	rewindEvery = time.Second
 	// While a poller works off a backlog, it looks for other routing keys this often.
 	lookAsideEvery = 20 * time.Millisecond
+	// A node with patterns forgets a stream that has been empty for this long.
+	forgetAfter = 10 * time.Second
 	// A queue that lost its binding leaves the stream to others for this long.
 	recheckBinding = time.Second
 	// When messages arrive as fast as claims commit, a stream rests this long between claims.
@@ -29,7 +31,7 @@ const (
 
 // streams decides when to look for due rows, and where to claim them. Only the poller's goroutine touches it.
 type streams struct {
-	tableNames  []string
+	tableNames  []string // nil for all, since the node has patterns
 	consumersOf func(tables.Stream) (consumers []*consumer, ordered bool)
 
 	all           map[tables.Stream]*stream
@@ -192,7 +194,10 @@ func (ss *streams) lookAside(now time.Time) (l look) {
 	for _, s := range ss.all {
 		skip[s.TableName] = skip[s.TableName] || s.ready
 	}
-	l.tableNames = slices.DeleteFunc(slices.Clone(ss.tableNames), func(name string) bool { return skip[name] })
+	if l.tableNames = slices.Clone(ss.tableNames); l.tableNames == nil {
+		l.tableNames = slices.Collect(maps.Keys(skip)) // the others are found at the next tick
+	}
+	l.tableNames = slices.DeleteFunc(l.tableNames, func(name string) bool { return skip[name] })
 	for ack, t := range ss.timers {
 		if t.interval <= ss.draining && len(l.tableNames) > 0 {
 			l.pollers = append(l.pollers, ack)
@@ -205,6 +210,11 @@ func (ss *streams) lookAside(now time.Time) (l look) {
 // found takes in what a look found between two times.
 func (ss *streams) found(l look, heads []tables.Head, start, end time.Time) {
 	l.pace.ran(start, end)
+	if l.tableNames == nil { // a pattern may meet any number of routing keys
+		maps.DeleteFunc(ss.all, func(_ tables.Stream, s *stream) bool {
+			return !s.ready && s.restUntil.IsZero() && start.Sub(s.rewound) > forgetAfter
+		})
+	}
 	for _, head := range heads {
 		s := ss.get(head.Stream)
 		if s == nil || !slices.Contains(l.pollers, head.Poller) {

@@ -64,8 +64,7 @@ func newPool(cfg Poller, queues []*queue) *pool {
 	for _, q := range queues {
 		c := &consumer{queue: q, pool: p}
 		p.consumers[q.Name] = c
-		handles := func(tableName string) bool { return q.Handlers[tableName] != nil }
-		if len(cfg.TableNames) == 0 || slices.ContainsFunc(cfg.TableNames, handles) {
+		if len(cfg.TableNames) == 0 || slices.ContainsFunc(cfg.TableNames, q.Handles) {
 			c.expect()
 		}
 	}

@@ -21,6 +21,7 @@ const (
 	AlertNoConsumer   AlertKind = "no_consumer"   // no running process has the handler that messages wait for
 	AlertUnpolledLane AlertKind = "unpolled_lane" // no process with the handler polls the lane that they are in
 	AlertStuck        AlertKind = "stuck"         // a message is long overdue, or a handler ignores its timeout
+	AlertCatchAll     AlertKind = "catch_all"     // a pattern for any key is all that consumes a routing key
 	AlertStraySignal  AlertKind = "stray_signal"  // signals wait for a run that has not come
 	AlertRetired      AlertKind = "retired"       // a handler was deployed for a retired queue, and gets nothing
 	AlertNodeLost     AlertKind = "node_lost"     // a node's lease ran out

@@ -125,6 +125,7 @@ var remedies = map[AlertKind]string{
 	AlertNoConsumer: "start a process with the handler, or `acktable retire` the queue",
 	AlertUnpolledLane: "declare the lane in a process with the handler and check its only_lanes, " +
 		"or correct the rows' ack",
+	AlertCatchAll:    "correct the publisher's routing key, or give it a handler or a pattern that names it",
 	AlertStraySignal: "start the run, or correct the sender and `acktable erase` the id",
 	AlertRetired:     "`acktable unretire` the queue, or remove its handler",
 	AlertDatabase:    "connect to the primary, or make it writable",

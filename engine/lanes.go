@@ -195,8 +195,8 @@ func (c Config) pollers(queues []dispatcher.Queue, stored *laneMap) (pollers []d
 	add(Lane{Name: tables.RetryLane, PollInterval: c.PollInterval}, tables.RetryOffset, c.RetryWorkers)
 	lanes, undeclared := slices.Clone(c.Lanes), map[string][]string{}
 	for _, q := range queues {
-		for tableName := range q.Handlers {
-			if name := stored.of[tableName]; name != "" && !c.declares(name) {
+		for tableName, name := range stored.of {
+			if name != "" && !c.declares(name) && q.Handles(tableName) {
 				undeclared[name] = append(undeclared[name], tableName)
 			}
 		}

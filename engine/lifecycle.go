@@ -42,6 +42,16 @@ func (e *Engine) Start(ctx context.Context) error {
 	return nil
 }
 
+// Run is Start, a wait for the end of ctx, and Stop. It returns nil after a clean stop, also if ctx ends during the
+// start.
+func (e *Engine) Run(ctx context.Context) error {
+	if err := e.Start(ctx); err != nil && (ctx.Err() == nil || !errors.Is(err, context.Canceled)) {
+		return err
+	}
+	<-ctx.Done()
+	return e.Stop(context.WithoutCancel(ctx))
+}
+
 // RunDue is Start and Stop in one call, for tests and for processes that do not stay up.
 // It runs each due message once, also those that handlers publish meanwhile, and returns
 // how many it ran.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/tables"
+	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/report"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -32,6 +33,9 @@ func (e *Engine) monitor(ctx context.Context, alerts *alerter) {
 	if node := e.node.Load(); node != nil && !node.HoldsLease() {
 		return // so every node may look dead, as on a read-only server; the database alert has the cause
 	}
+	if err := e.sendUnheard(ctx, survey); err != nil && ctx.Err() == nil {
+		alerts.DatabaseFailed("send broadcasts", err)
+	}
 	// The grace spares an alert for the moment between two processes of a deploy.
 	for _, problem := range fold(e.problems(survey, e.monitorEvery()/2), alertedProblems) {
 		alerts.raise(problem, "")
@@ -56,6 +60,11 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 	if survey.ReadOnly && len(problems) > 0 { // which is also why no node can hold a lease
 		return []Alert{{Kind: AlertDatabase, Text: "messages wait, since the database server is read-only"}}
 	}
+	for _, key := range survey.Caught {
+		text := fmt.Sprintf("only a catch-all pattern consumes the routing key %q, in %q",
+			key, survey.Bindings.Match(key))
+		problems = append(problems, Alert{Kind: AlertCatchAll, TableName: key, Text: text})
+	}
 	for _, s := range survey.Strays {
 		if s.Oldest > e.cfg.StuckAfter.Microseconds() {
 			text := fmt.Sprintf("%d signals to workflow %q have no run, such as the one with id %d in the signal table",
@@ -68,25 +77,47 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 
 // deafHandlers finds those that were deployed after their bindings were retired, and have nothing left to drain.
 func deafHandlers(survey report.Survey) (problems []Alert) {
-	for _, b := range survey.Redeployed {
-		handles := func(n tables.Node) bool { return n.Serves.Bindings.Has(b.TableName, b.Queue) }
-		drains := func(h tables.Head) bool {
-			return h.TableName == b.TableName && survey.Queues.Current(h.Queue) == b.Queue
-		}
-		if slices.ContainsFunc(survey.Nodes, handles) && !slices.ContainsFunc(survey.Streams, drains) {
-			text := fmt.Sprintf("the handler of queue %q gets no %q messages, since it is retired",
-				b.Queue, b.TableName)
-			problems = append(problems, Alert{Kind: AlertRetired, Queue: b.Queue, TableName: b.TableName, Text: text})
+	for _, queue := range survey.Redeployed.Queues() {
+		for _, key := range survey.Redeployed.Keys(queue) {
+			handles := func(n tables.Node) bool { return n.Serves.Bindings.Stores(key, queue) }
+			drains := func(h tables.Head) bool {
+				return tables.Matches(key, h.TableName) && survey.Queues.Current(h.Queue) == queue
+			}
+			if slices.ContainsFunc(survey.Nodes, handles) && !slices.ContainsFunc(survey.Streams, drains) {
+				p := Alert{Kind: AlertRetired, Queue: queue, TableName: keyText(key)}
+				p.Text = fmt.Sprintf("the handler of queue %q gets no %q messages, since it is retired",
+					queue, p.TableName)
+				problems = append(problems, p)
+			}
 		}
 	}
 	return problems
+}
+
+// sendUnheard keeps the broadcast queues that no process serves from growing a backlog.
+func (e *Engine) sendUnheard(ctx context.Context, survey report.Survey) error {
+	for _, head := range survey.Streams {
+		for _, queue := range survey.QueuesOf(head.Stream) {
+			q := survey.Queues[queue]
+			handles := func(n tables.Node) bool { return n.Serves.Bindings.Has(head.TableName, queue) }
+			if !q.Broadcast || q.Paused || head.Age() < 0 || slices.ContainsFunc(survey.Nodes, handles) {
+				continue
+			}
+			f := tables.Filter{Queue: queue, TableName: head.TableName}
+			if err := admin.Broadcast(ctx, e.store, f, e.cfg.MaxBodyBytes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // fold sorts problems by kind, and replaces those past the first few of a kind with one that
 // counts them. Unrouted keys come last, since there may be any number of them.
 func fold(problems []Alert, few int) (folded []Alert) {
 	kinds := []AlertKind{
-		AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertStraySignal, AlertUnrouted,
+		AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertStraySignal,
+		AlertCatchAll, AlertUnrouted,
 	}
 	for _, kind := range kinds {
 		listed, more := 0, 0
@@ -125,6 +156,8 @@ func (e *Engine) diagnose(survey report.Survey, head tables.Head) (problems []Al
 		p, head := Alert{Queue: queue, TableName: key, Lane: lane}, survey.HeadFor(head, queue)
 		switch {
 		case head.Age() < 0 || survey.Queues[queue].Paused || slices.Contains(survey.PausedPollers, head.Poller):
+			continue
+		case !handled && survey.Queues[queue].Broadcast:
 			continue
 		case !handled:
 			p.Kind, p.Lane = AlertNoConsumer, ""

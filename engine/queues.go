@@ -9,6 +9,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/work"
+	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/admin"
 )
 
@@ -23,14 +24,15 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 			Backoff:    settings.Retry.Backoff,
 			MaxBackoff: settings.Retry.MaxBackoff,
 		}}
-		for tableName, h := range e.registry[name] {
+		for key, h := range e.registry[name] {
+			q.Broadcast = work.RoutingOf(h).Broadcast
 			q.Transactional = q.Transactional || work.IsTransactional(h)
 			q.Workflow = q.Workflow || work.IsWorkflow(h)
 			handle := handlers.HandleFunc(h.Handle)
 			for _, middleware := range slices.Backward(e.cfg.Middleware) {
 				handle = middleware(handle)
 			}
-			q.Handlers[tableName] = handle
+			q.Handlers[key] = handle
 		}
 		queues = append(queues, q)
 	}
@@ -47,9 +49,10 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 				q.Name, settings.RenamedFrom)
 		}
 		declarations = append(declarations, admin.Declaration{
-			Name: q.Name, RenamedFrom: settings.RenamedFrom, TableNames: slices.Sorted(maps.Keys(q.Handlers)),
-			Order:  settings.Order,
-			Limits: Limits{settings.Concurrency, settings.Rate}.stored(), PerGroup: settings.PerGroup.stored(),
+			Name: q.Name, RenamedFrom: settings.RenamedFrom, Keys: slices.Sorted(maps.Keys(q.Handlers)),
+			Broadcast: q.Broadcast,
+			Order:     settings.Order,
+			Limits:    Limits{settings.Concurrency, settings.Rate}.stored(), PerGroup: settings.PerGroup.stored(),
 
 			DeadLetterTo: settings.DeadLetterTo,
 		})
@@ -75,10 +78,14 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 				handlers[former] = handlers[d.Name]
 			}
 		}
-		for _, tableName := range d.TableNames {
-			if !c.Bindings.Has(tableName, name) {
+		for _, key := range d.Keys {
+			switch text, isPattern := tables.SplitKey(key); {
+			case !isPattern && tables.HasWildcard(text):
+				log.Warn("the routing key is matched exactly; for wildcards use handlers.Topic, outside any wrapper",
+					"queue", name, "table_name", text)
+			case !c.Bindings.Stores(key, name):
 				log.Warn("the binding is retired, so its handler gets no new messages",
-					"queue", name, "table_name", tableName)
+					"queue", name, "table_name", text)
 			}
 		}
 	}
@@ -86,7 +93,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 		isScope := q == Queue{IdempotencyRetention: q.IdempotencyRetention} // of Engine.Once
 		switch {
 		case isScope || e.registry[name] != nil:
-		case len(c.Bindings.TableNames(c.Queues.Current(name))) == 0:
+		case len(c.Bindings.Keys(c.Queues.Current(name))) == 0:
 			log.Warn("the config has settings for a queue that does not exist", "queue", name)
 		}
 	}

@@ -27,6 +27,7 @@ func (e *Engine) purges(r *run) (jobs []job) {
 	for what, purge := range map[string]func(context.Context, *sqldb.DB) (bool, error){
 		"unique keys": move.PurgeUnique, "repeats": move.PurgeRepeats, "activity": report.PurgeActivity,
 		"operations": admin.PurgeOperations, "groups": admin.PurgeGroups,
+		"broadcasts": move.PurgeBroadcasts, "caught routing keys": move.PurgeCaught,
 	} {
 		add(what, time.Minute, func(ctx context.Context) (bool, error) { return purge(ctx, e.store) })
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/acktable/acktable/internal/each"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/report"
 )
@@ -35,10 +36,11 @@ type Counts struct {
 // queue that it is still to reach.
 type QueueStats struct {
 	Name       string
-	TableNames []string // the routing keys that it is bound to; none once it is retired
+	TableNames []string // the routing keys and patterns that it is bound to; none once it is retired
 	Counts
 	Dead int
 
+	Broadcast   bool
 	Paused      bool
 	Order       Order
 	Concurrency int
@@ -63,6 +65,7 @@ type LaneStats struct {
 // RouteStats counts the rows of a routing key that is bound, is in the config or has messages waiting.
 type RouteStats struct {
 	TableName string
+	Pattern   bool     // the TableName is one, whose messages are counted under their own keys
 	Lanes     []string // the one in the config or the database and those that have rows, or else general
 	Queues    []string // none if it is unrouted
 	Counts
@@ -135,7 +138,8 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 			c.OldestDue = min(c.OldestDue, survey.OldestDue(name))
 		}
 		stats = append(stats, QueueStats{
-			Name: name, TableNames: survey.Bindings.TableNames(name), Counts: c, Dead: dead[name],
+			Name: name, TableNames: each.Map(survey.Bindings.Keys(name), keyText),
+			Broadcast: q.Broadcast, Counts: c, Dead: dead[name],
 			Paused: q.Paused, Order: q.Order, Concurrency: q.Concurrency, Rate: Rate{q.Rate, q.Per},
 			PerGroup: limitsOf(q.PerGroup), PausedGroups: survey.PausedGroups[name],
 			DeadLetterTo: q.DeadLetterTo,
@@ -183,7 +187,14 @@ func (e *Engine) routeStats(survey report.Survey, tallies []report.Tally) (stats
 		}
 		return routes[tableName]
 	}
-	for _, tableName := range survey.Bindings.AllTableNames() {
+	for _, key := range survey.Bindings.AllKeys() {
+		if text, isPattern := tables.SplitKey(key); isPattern {
+			routes[key] = &RouteStats{TableName: text, Pattern: true, Queues: survey.Bindings.QueuesWith(key)}
+		} else {
+			route(key)
+		}
+	}
+	for _, tableName := range survey.Caught {
 		route(tableName)
 	}
 	for tableName := range e.ownLanes {
@@ -216,4 +227,9 @@ func nodeStats(survey report.Survey) (stats []NodeStats) {
 		stats = append(stats, n)
 	}
 	return stats
+}
+
+func keyText(key string) string {
+	text, _ := tables.SplitKey(key)
+	return text
 }

@@ -3,6 +3,7 @@ package flow_test
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -324,5 +325,31 @@ func TestLoopOfStepsIsReadOnceAndHasALimit(t *testing.T) {
 		require.Equal(r, []int{1, steps}, []int{int(deliveries.Load()), r.count("ack_step")})
 		r.begin(w, "too many")
 		r.awaitCount(1, "ack_history WHERE outcome = 'dead' AND error LIKE '%limit of 50000%'")
+	})
+}
+
+func TestSQLStepsWriteOnceAndAreUndone(t *testing.T) {
+	each(t, func(r *rig) {
+		var triedToCommit atomic.Bool
+		w, _ := r.serve(engine.Config{}, func(ctx context.Context, _ string) (string, error) {
+			written, err := flow.SQLTx(ctx, "write", func(ctx context.Context, tx *sql.Tx) (int64, error) {
+				result, err := tx.ExecContext(ctx, "INSERT INTO effect VALUES ('write')")
+				if err != nil || !triedToCommit.Swap(true) {
+					return 0, errors.Join(err, tx.Commit())
+				}
+				return result.RowsAffected()
+			})
+			if err != nil {
+				return "", err
+			}
+			flow.UndoSQLTx(ctx, "undo", func(ctx context.Context, tx *sql.Tx) error {
+				_, err := tx.ExecContext(ctx, "INSERT INTO effect VALUES ('undo')")
+				return err
+			})
+			return "", fmt.Errorf("wrote %d", written)
+		})
+		r.begin(w, "A1")
+		require.ErrorContains(r, errorOf(w.Result(r.ctx, "A1")), "wrote 1")
+		require.Equal(r, []string{"undo", "write"}, r.effects())
 	})
 }

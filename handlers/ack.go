@@ -47,7 +47,7 @@ func wrap(h Handler, fn HandleFunc) Handler {
 	if h == nil {
 		return nil // Register reports it
 	}
-	wrapped := funcHandler{queue: h.Queue(), tableName: h.TableName(), fn: fn}
+	wrapped := funcHandler{queue: h.Queue(), tableName: h.TableName(), routing: work.RoutingOf(h), fn: fn}
 	if v, ok := h.(validator); ok {
 		wrapped.fault = v.Validate()
 	}

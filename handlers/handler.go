@@ -10,6 +10,8 @@ package handlers
 import (
 	"context"
 	"time"
+
+	"github.com/acktable/acktable/internal/work"
 )
 
 // Handler consumes one routing key for one queue. Handlers that share a queue
@@ -62,11 +64,13 @@ type funcHandler struct {
 	queue, tableName string
 	fn               HandleFunc
 	tx               bool
+	routing          work.Routing
 	fault            error // for Register to report
 }
 
 func (h funcHandler) Queue() string                                { return h.queue }
 func (h funcHandler) TableName() string                            { return h.tableName }
 func (h funcHandler) Transactional() bool                          { return h.tx }
+func (h funcHandler) Routing() work.Routing                        { return h.routing }
 func (h funcHandler) Validate() error                              { return h.fault }
 func (h funcHandler) Handle(ctx context.Context, m *Message) error { return h.fn(ctx, m) }

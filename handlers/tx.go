@@ -2,10 +2,12 @@ package handlers
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 
 	"gorm.io/gorm"
 
+	"github.com/acktable/acktable/internal/sqltx"
 	"github.com/acktable/acktable/internal/work"
 )
 
@@ -27,7 +29,19 @@ func Tx[T Payload](queue string, fn func(ctx context.Context, tx *gorm.DB, paylo
 	})
 }
 
-// TxOption is an option of [Tx] or [BatchTx].
+// SQLTx is [Tx] for database/sql, and so for sqlx, sqlc, ent and bun. The engine ends the transaction: if fn calls
+// Commit or Rollback, nothing is committed and the message fails.
+func SQLTx[T Payload](queue string, fn func(ctx context.Context, tx *sql.Tx, payload T) error,
+	opts ...TxOption[T]) Handler {
+	if fn == nil {
+		return nil // Register reports it
+	}
+	return Tx(queue, func(ctx context.Context, tx *gorm.DB, payload T) error {
+		return sqltx.With(ctx, tx, func(tx *sql.Tx) error { return fn(ctx, tx, payload) })
+	}, opts...)
+}
+
+// TxOption is an option of [Tx], [SQLTx] or [BatchTx].
 type TxOption[T any] struct{ key func(T) string }
 
 // Once names each message's idempotency key, such as its order number and status, in

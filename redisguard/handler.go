@@ -68,6 +68,11 @@ func (w *guarded) TableName() string { return w.tableName }
 
 func (w *guarded) Transactional() bool { return work.IsTransactional(w.inner) }
 
+// Routing leaves out a broadcast, which then fails by name, since the guard would keep it from all processes but one.
+func (w *guarded) Routing() work.Routing {
+	return work.Routing{Pattern: work.RoutingOf(w.inner).Pattern}
+}
+
 func (w *guarded) Validate() error {
 	switch {
 	case w.guard == nil || w.guard.client == nil:

@@ -69,6 +69,7 @@ type Queue struct {
 	RenamedTo string
 	Order     Order
 	Paused    bool
+	Broadcast bool
 	Limits
 
 	PerGroup     Limits
@@ -120,7 +121,7 @@ func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error
 // ReadQueues reads the queues that differ from the default.
 func ReadQueues(x sqldb.Session) (Queues, error) {
 	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR dead_letter_to <> ''
-		OR paused + group_changes + concurrency + rate + group_concurrency + group_rate > 0`)
+		OR paused + broadcast + group_changes + concurrency + rate + group_concurrency + group_rate > 0`)
 }
 
 // LockAndReadQueues is [LockQueues] for a caller that will change their settings.
@@ -130,12 +131,14 @@ func LockAndReadQueues(x sqldb.Session, names []string) (Queues, error) {
 
 func readQueues(x sqldb.Session, condition string, values ...any) (Queues, error) {
 	queues := Queues{}
-	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, concurrency, rate, rate_per,
+	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, broadcast,
+		 concurrency, rate, rate_per,
 		group_concurrency, group_rate, group_rate_per, group_rules, group_changes, {dead_letter_to}
 		FROM ack_queue {by id} WHERE `)
 	return queues, st.Add(condition, values...).Each(func(rows *sql.Rows) error {
 		var q Queue
-		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Concurrency, &q.Rate, &q.Per,
+		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Broadcast,
+			&q.Concurrency, &q.Rate, &q.Per,
 			&q.PerGroup.Concurrency, &q.PerGroup.Rate, &q.PerGroup.Per, &q.GroupRules, &q.GroupChanges,
 			&q.DeadLetterTo)
 		q.Per *= time.Microsecond

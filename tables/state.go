@@ -33,6 +33,11 @@ const (
 // Parked reports whether the message waits for a release, and for no time.
 func (m *Message) Parked() bool { return m.DueAt >= NeverFrom }
 
+// Fit reports whether it has neither expired nor a body over the size limit.
+func (m *Message) Fit(now sqldb.Time, maxBody int) bool {
+	return m.Size <= maxBody && (m.ExpiresAt == 0 || m.ExpiresAt >= now)
+}
+
 // State is where a row of ack_message stands.
 type State string
 

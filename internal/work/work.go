@@ -55,3 +55,17 @@ func IsWorkflow[H any](h H) bool {
 	w, ok := any(h).(interface{ RunsWorkflow() bool })
 	return ok && w.RunsWorkflow()
 }
+
+// Routing is how a handler differs from one that competes for one routing key.
+type Routing struct {
+	Pattern   bool // its TableName has wildcards
+	Broadcast bool // each process gets every message
+}
+
+// RoutingOf returns what h says of itself.
+func RoutingOf[H any](h H) Routing {
+	if r, ok := any(h).(interface{ Routing() Routing }); ok {
+		return r.Routing()
+	}
+	return Routing{}
+}

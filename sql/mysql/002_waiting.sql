@@ -108,6 +108,34 @@ CREATE TABLE IF NOT EXISTS ack_group (
   PRIMARY KEY (queue, group_key)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
+-- pattern is 1 if a binding's table_name has wildcards.
+ALTER TABLE ack_binding ADD COLUMN pattern INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+CREATE INDEX ack_binding_pattern ON ack_binding (pattern) LOCK = NONE;
+
+-- The routing keys that, in the last hour, only a pattern for any key has matched.
+CREATE TABLE IF NOT EXISTS ack_caught (
+  table_name VARCHAR(100) NOT NULL PRIMARY KEY,
+  caught_at  BIGINT NOT NULL
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
+-- broadcast is 1 if each process gets all of a queue's messages. They read them from ack_broadcast, which keeps them
+-- for an hour. seq is the time of the insert, or else one more than the queue's last.
+ALTER TABLE ack_queue ADD COLUMN broadcast INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+CREATE TABLE IF NOT EXISTS ack_broadcast (
+  queue      VARCHAR(100) NOT NULL,
+  seq        BIGINT NOT NULL,
+  uid        VARCHAR(64) NOT NULL,
+  table_name VARCHAR(100) NOT NULL,
+  msg        LONGTEXT NOT NULL,
+  remark     VARCHAR(1000) NOT NULL,
+  biz_key    VARCHAR(191) NOT NULL,
+  group_key  VARCHAR(191) NOT NULL,
+  headers    VARCHAR(4000) NOT NULL,
+  created_at BIGINT NOT NULL,
+  PRIMARY KEY (queue, seq),
+  KEY ack_broadcast_age (seq)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 ALTER TABLE ack_history ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;

@@ -110,6 +110,34 @@ CREATE TABLE IF NOT EXISTS ack_group (
   PRIMARY KEY (queue, group_key)
 );
 
+-- pattern is 1 if a binding's table_name has wildcards.
+ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS pattern integer NOT NULL DEFAULT 0;
+CREATE INDEX CONCURRENTLY ack_binding_pattern ON ack_binding (pattern);
+
+-- The routing keys that, in the last hour, only a pattern for any key has matched.
+CREATE TABLE IF NOT EXISTS ack_caught (
+  table_name varchar(100) COLLATE "C" NOT NULL PRIMARY KEY,
+  caught_at  bigint NOT NULL
+);
+
+-- broadcast is 1 if each process gets all of a queue's messages. They read them from ack_broadcast, which keeps them
+-- for an hour. seq is the time of the insert, or else one more than the queue's last.
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS broadcast integer NOT NULL DEFAULT 0;
+CREATE TABLE IF NOT EXISTS ack_broadcast (
+  queue      varchar(100) COLLATE "C" NOT NULL,
+  seq        bigint NOT NULL,
+  uid        varchar(64) COLLATE "C" NOT NULL,
+  table_name varchar(100) COLLATE "C" NOT NULL,
+  msg        text NOT NULL,
+  remark     varchar(1000) COLLATE "C" NOT NULL,
+  biz_key    varchar(191) COLLATE "C" NOT NULL,
+  group_key  varchar(191) COLLATE "C" NOT NULL,
+  headers    varchar(4000) COLLATE "C" NOT NULL,
+  created_at bigint NOT NULL,
+  PRIMARY KEY (queue, seq)
+);
+CREATE INDEX IF NOT EXISTS ack_broadcast_age ON ack_broadcast (seq);
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';

@@ -107,6 +107,34 @@ CREATE TABLE IF NOT EXISTS ack_group (
   PRIMARY KEY (queue, group_key)
 ) STRICT;
 
+-- pattern is 1 if a binding's table_name has wildcards.
+ALTER TABLE ack_binding ADD COLUMN pattern INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX IF NOT EXISTS ack_binding_pattern ON ack_binding (pattern);
+
+-- The routing keys that, in the last hour, only a pattern for any key has matched.
+CREATE TABLE IF NOT EXISTS ack_caught (
+  table_name TEXT NOT NULL PRIMARY KEY,
+  caught_at  INTEGER NOT NULL
+) STRICT;
+
+-- broadcast is 1 if each process gets all of a queue's messages. They read them from ack_broadcast, which keeps them
+-- for an hour. seq is the time of the insert, or else one more than the queue's last.
+ALTER TABLE ack_queue ADD COLUMN broadcast INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE IF NOT EXISTS ack_broadcast (
+  queue      TEXT NOT NULL,
+  seq        INTEGER NOT NULL,
+  uid        TEXT NOT NULL,
+  table_name TEXT NOT NULL,
+  msg        TEXT NOT NULL,
+  remark     TEXT NOT NULL,
+  biz_key    TEXT NOT NULL,
+  group_key  TEXT NOT NULL,
+  headers    TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  PRIMARY KEY (queue, seq)
+) STRICT;
+CREATE INDEX IF NOT EXISTS ack_broadcast_age ON ack_broadcast (seq);
+
 -- The id of the run that travels as a message.
 ALTER TABLE ack_message ADD COLUMN run_key TEXT NOT NULL DEFAULT '';
 ALTER TABLE ack_history ADD COLUMN run_key TEXT NOT NULL DEFAULT '';

@@ -86,14 +86,10 @@ func (a *Audit) bindings(x sqldb.Session, c tables.Catalogue, d *Damage) error {
 	if len(missingBindings(c, a.Declared)) == 0 {
 		return nil
 	}
-	rows, err := sqldb.Collect(x.SQL("SELECT {table_name}, {queue} FROM ack_binding"),
-		func(b *tables.Stream) []any { return []any{&b.TableName, &b.Queue} })
-	c.Bindings = tables.Bindings{}
-	for _, b := range rows {
-		c.Bindings.Add(b.TableName, b.Queue)
-	}
+	var err error
+	c.Bindings, err = tables.ReadBindingRows(x, "true", nil)
 	for _, b := range missingBindings(c, a.Declared) {
-		d.unbound = append(d.unbound, Declaration{Name: b.Queue, TableNames: []string{b.TableName}})
+		d.unbound = append(d.unbound, Declaration{Name: b.queue, Keys: []string{b.key}})
 	}
 	return err
 }

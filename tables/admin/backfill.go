@@ -36,7 +36,7 @@ type backfill struct {
 	maxBody int
 
 	added, tooLarge int
-	purged          bool // some of its routing keys had to be passed over
+	purged          []backfillBinding // which have to be passed over
 }
 
 // pass is one reading of a table.
@@ -46,9 +46,10 @@ type pass struct {
 	stores bool // its place, from which a later backfill goes on
 }
 
-// backfillBinding is one routing key's row of ack_binding.
+// backfillBinding is a row of ack_binding.
 type backfillBinding struct {
 	tableName string
+	isPattern bool
 	boundAt   sqldb.Time
 	purged    bool
 	after     int64 // in history
@@ -63,7 +64,7 @@ func RunBackfill(ctx context.Context, db *sqldb.DB, request Backfill, maxBody in
 	b := backfill{Backfill: request, since: sqldb.At(request.Since), maxBody: maxBody}
 	var ordered bool
 	err = onQueue(ctx, db, b.Queue, func(_ sqldb.Session, c tables.Catalogue, q tables.Queue) error {
-		if ordered = q.Order != ""; len(c.Bindings.TableNames(q.Name)) == 0 {
+		if ordered = q.Order != ""; len(c.Bindings.Keys(q.Name)) == 0 {
 			return fault.Conflict.Errorf("queue %q is retired", q.Name)
 		}
 		return nil
@@ -78,7 +79,7 @@ func RunBackfill(ctx context.Context, db *sqldb.DB, request Backfill, maxBody in
 			err = b.run(ctx, db, p)
 		}
 	}
-	if err == nil && b.purged {
+	if err == nil && len(b.purged) > 0 {
 		err = fault.Conflict.Errorf("the early history of queue %q has been purged, "+
 			"so there is no telling what it already got", b.Queue)
 	}
@@ -112,13 +113,36 @@ type backfilled struct {
 // bindings returns those that can be backfilled, the one that is furthest behind first.
 func (b *backfill) bindings(x sqldb.Session, q tables.Queue) ([]backfillBinding, error) {
 	// The binding committed some time after it was stamped.
-	all, err := sqldb.Collect(x.SQL(`SELECT {table_name}, {greatest}(created_at, rebound_at) + ?, purged,
+	all, err := sqldb.Collect(x.SQL(`SELECT {table_name}, pattern, {greatest}(created_at, rebound_at) + ?, purged,
 		CASE WHEN backfill_since <= ? THEN backfill_after ELSE 0 END FROM ack_binding
-		WHERE queue = ? AND retired = 0 ORDER BY 4`, 2*sqldb.Timeout.Microseconds(), b.since, q.Name),
-		func(k *backfillBinding) []any { return []any{&k.tableName, &k.boundAt, &k.purged, &k.after} })
-	purged, all := each.Split(all, func(k backfillBinding) bool { return k.purged })
-	b.purged = len(purged) > 0
+		WHERE queue = ? AND retired = 0 ORDER BY 5`, 2*sqldb.Timeout.Microseconds(), b.since, q.Name),
+		func(k *backfillBinding) []any {
+			return []any{&k.tableName, &k.isPattern, &k.boundAt, &k.purged, &k.after}
+		})
+	b.purged, all = each.Split(all, func(k backfillBinding) bool { return k.purged })
 	return all, err
+}
+
+func (k backfillBinding) takes(tableName string) bool {
+	return k.tableName == tableName || k.isPattern && tables.Matches(tables.PatternKey(k.tableName), tableName)
+}
+
+// spell puts in place of each binding the routing keys that it takes in a range of the source's ids.
+func (b *backfill) spell(
+	x sqldb.Session, bindings []backfillBinding, source sqldb.Table, first, last int64,
+) (spelt []backfillBinding, err error) {
+	tableNames, err := x.SQL("SELECT {table_name} FROM (SELECT DISTINCT table_name FROM "+source.Name+
+		" {by id} WHERE "+source.ID+" BETWEEN ? AND ?) names", first, last).Texts()
+	for _, tableName := range tableNames {
+		takes := func(k backfillBinding) bool { return k.takes(tableName) }
+		for _, k := range bindings {
+			if takes(k) && !slices.ContainsFunc(b.purged, takes) {
+				k.tableName = tableName
+				spelt = append(spelt, k)
+			}
+		}
+	}
+	return spelt, err
 }
 
 func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, p pass) (done backfilled, err error) {
@@ -133,7 +157,7 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, p 
 	if source == tables.HistoryTable {
 		p.after = max(p.after, bindings[0].after)
 	} else if p.after == 0 {
-		if done.more, err = inFlight(x, c, tableNames); done.more || err != nil {
+		if done.more, err = inFlight(x, c, q.Name); done.more || err != nil {
 			return done, err
 		}
 	}
@@ -146,6 +170,9 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, p 
 	err = x.SQL("SELECT COALESCE(MAX("+source.ID+"), ?) FROM "+source.Name+" WHERE "+source.ID+" BETWEEN ? AND ?",
 		first, first, first+backfillSpan).Scan(&done.upTo)
 	if err != nil {
+		return done, err
+	}
+	if bindings, err = b.spell(x, bindings, source, first, done.upTo); err != nil {
 		return done, err
 	}
 	wanted, err := b.missing(x, sqldb.OneOf(c.Queues.Names(q.Name)), bindings, source, first, done.upTo)
@@ -171,14 +198,14 @@ func (b *backfill) batch(x sqldb.Session, c tables.Catalogue, q tables.Queue, p 
 
 // inFlight reports whether a node runs a message for what was then its only queue. Such a row
 // looks as if it were still to be routed, so the backfill waits for its result.
-func inFlight(x sqldb.Session, c tables.Catalogue, tableNames []string) (bool, error) {
+func inFlight(x sqldb.Session, c tables.Catalogue, queue string) (bool, error) {
 	claims, _, err := tables.ReadClaims(x, 0)
 	if err != nil {
 		return false, err
 	}
 	held, err := tables.ReadRows(x, tables.MessageTable, claims.IDs, 0, sqldb.NoLock)
 	unrouted := func(m *tables.Message) bool {
-		return m.Queue == "" && slices.Contains(tableNames, m.TableName) && len(c.Bindings.Match(m.TableName)) > 1
+		return m.Queue == "" && c.Bindings.Has(m.TableName, queue) && len(c.Bindings.Match(m.TableName)) > 1
 	}
 	return slices.ContainsFunc(held, unrouted), err
 }

@@ -23,7 +23,8 @@ const (
 // negative limit removes it.
 type Declaration struct {
 	Name, RenamedFrom string
-	TableNames        []string
+	Keys              []string // of its bindings
+	Broadcast         bool     // which is never left as it was
 	Order             tables.Order
 	Limits, PerGroup  tables.Limits
 
@@ -41,6 +42,7 @@ func (d Declaration) over(q tables.Queue) tables.Queue {
 	if q.DeadLetterTo = cmp.Or(d.DeadLetterTo, q.DeadLetterTo); q.DeadLetterTo == tables.Nowhere {
 		q.DeadLetterTo = ""
 	}
+	q.Broadcast = d.Broadcast
 	q.Limits, q.PerGroup = d.Limits.Over(q.Limits), d.PerGroup.Over(q.PerGroup)
 	return q
 }
@@ -138,7 +140,10 @@ func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (don
 		if err != nil {
 			return 0, fmt.Errorf("changing the order of the backlog of queue %q: %w", q.Name, err)
 		}
-		settings := tables.Queue{Order: q.Order, Limits: q.Limits, PerGroup: q.PerGroup, DeadLetterTo: q.DeadLetterTo}
+		settings := tables.Queue{
+			Broadcast: q.Broadcast, Order: q.Order, Limits: q.Limits, PerGroup: q.PerGroup,
+			DeadLetterTo: q.DeadLetterTo,
+		}
 		alike[settings] = append(alike[settings], q.Name)
 	}
 	for q, names := range alike {
@@ -155,6 +160,7 @@ func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
 		q.Order, q.Concurrency, q.Rate, q.Per.Microseconds()).
 		Add(", group_concurrency = ?, group_rate = ?, group_rate_per = ?",
 			q.PerGroup.Concurrency, q.PerGroup.Rate, q.PerGroup.Per.Microseconds()).
+		Add(", broadcast = ?", q.Broadcast).
 		Add(", dead_letter_to = ?", q.DeadLetterTo).
 		Add(" WHERE name ?", sqldb.OneOf(names)).Exec()
 }
@@ -162,28 +168,40 @@ func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
 // bind stores the bindings that are missing. One that is retired stays so, and is marked as deployed again.
 func bind(x sqldb.Session, all []Declaration) (tables.Catalogue, error) {
 	c, err := tables.ReadCatalogue(x, nil)
-	unbound := func() []tables.Stream { return missingBindings(c, all) }
+	unbound := func() []binding { return missingBindings(c, all) }
 	if err != nil || len(unbound()) == 0 {
 		return c, err
 	}
-	row := func(st *sqldb.Statement, b tables.Stream) { st.Add("(?, ?, {now})", b.TableName, b.Queue) }
-	if err = insertNew(x, "ack_binding (table_name, queue, created_at)", unbound(), row); err == nil {
+	row := func(st *sqldb.Statement, b binding) {
+		text, isPattern := tables.SplitKey(b.key)
+		st.Add("(?, ?, ?, {now})", text, isPattern, b.queue)
+	}
+	if err = insertNew(x, "ack_binding (table_name, pattern, queue, created_at)", unbound(), row); err == nil {
 		c, err = tables.ReadCatalogue(x, nil)
 	}
-	for _, b := range unbound() {
-		if err == nil {
-			err = x.SQL("UPDATE ack_binding SET retired = ? WHERE table_name = ? AND queue = ? AND retired = ?",
-				tables.Redeployed, b.TableName, b.Queue, tables.Retired).Exec()
+	left := unbound()
+	for _, b := range left {
+		text, isPattern := tables.SplitKey(b.key)
+		if err == nil { // a routing key becomes a pattern once a handler takes it for one
+			err = x.SQL(`UPDATE ack_binding SET pattern = {greatest}(pattern, ?),
+				retired = CASE WHEN retired = 0 THEN 0 ELSE ? END WHERE table_name = ? AND queue = ?`,
+				isPattern, tables.Redeployed, text, b.queue).Exec()
 		}
 	}
-	return c, err
+	if len(left) == 0 || err != nil {
+		return c, err
+	}
+	return tables.ReadCatalogue(x, nil)
 }
 
-func missingBindings(c tables.Catalogue, all []Declaration) (missing []tables.Stream) {
+type binding struct{ key, queue string }
+
+func missingBindings(c tables.Catalogue, all []Declaration) (missing []binding) {
 	for _, d := range all {
-		for _, tableName := range d.TableNames {
-			if queue := c.Queues.Current(d.Name); !c.Bindings.Has(tableName, queue) {
-				missing = append(missing, tables.Stream{TableName: tableName, Queue: queue})
+		queue := c.Queues.Current(d.Name)
+		for _, key := range d.Keys {
+			if !c.Bindings.Stores(key, queue) && !c.Bindings.Stores(tables.PatternKey(key), queue) {
+				missing = append(missing, binding{key, queue})
 			}
 		}
 	}

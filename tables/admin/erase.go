@@ -35,6 +35,12 @@ func Erase(ctx context.Context, db *sqldb.DB, key string) (n int, err error) {
 	if err := db.Write(ctx, func(x sqldb.Session) error { return eraseOperations(x, key) }); err != nil {
 		return 0, err
 	}
+	err = db.Write(ctx, func(x sqldb.Session) error {
+		return x.SQL("DELETE FROM ack_broadcast WHERE biz_key = ?", key).Exec()
+	})
+	if err != nil {
+		return 0, err
+	}
 	return eraseFinished(ctx, db, key)
 }
 

@@ -24,11 +24,18 @@ func Retire(
 		return checkBound(x, q, tableName)
 	})
 	settle := func() error {
-		if !cancel {
-			return handOver(ctx, db, f, maxBody)
+		filters, err := unbinds(ctx, db, f)
+		for _, f := range filters {
+			var n Cancellation
+			switch {
+			case err != nil:
+			case cancel:
+				n, err = Cancel(ctx, db, f)
+			default:
+				err = handOver(ctx, db, f, maxBody)
+			}
+			cancelled += n.Cancelled
 		}
-		n, err := Cancel(ctx, db, f)
-		cancelled += n.Cancelled
 		return err
 	}
 	unbind := func() error {
@@ -44,6 +51,38 @@ func Retire(
 		}
 	}
 	return cancelled, err
+}
+
+// unbinds selects the messages that a queue loses with one binding, which may be a pattern: those that none of its
+// other bindings takes.
+func unbinds(ctx context.Context, db *sqldb.DB, f tables.Filter) (filters []tables.Filter, err error) {
+	if f.TableName == "" {
+		return []tables.Filter{f}, nil
+	}
+	err = db.Read(ctx, func(x sqldb.Session) error {
+		c, err := tables.Resolve(x, &f)
+		if err != nil {
+			return err
+		}
+		stored, err := tables.ReadBindingRows(x, "true", []string{f.TableName})
+		if err != nil {
+			return err
+		}
+		key := tables.PatternKey(f.TableName)
+		if !stored.Stores(key, f.Queue) {
+			key = f.TableName
+		}
+		inUse, err := tables.TableNamesInUse(x)
+		filters = nil
+		for _, tableName := range inUse {
+			takes := func(other string) bool { return other != key && tables.Matches(other, tableName) }
+			if tables.Matches(key, tableName) && !slices.ContainsFunc(c.Bindings.Keys(f.Queue), takes) {
+				filters = append(filters, tables.Filter{Queue: f.Queue, TableName: tableName})
+			}
+		}
+		return err
+	})
+	return filters, err
 }
 
 // Unretire brings back the bindings that Retire ended, and lets a backfill reach the time between.

@@ -69,6 +69,9 @@ func (a *admission) sift(g *gate, pick *Pick) (astray []*tables.Message) {
 			continue
 		}
 		v, shares := g.decide(m, a.unsure[m.ID])
+		if pick.Broadcast { // which is over when the claim commits
+			shares = nil
+		}
 		for _, share := range shares {
 			a.shares[share]++
 		}

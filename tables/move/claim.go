@@ -16,6 +16,7 @@ type Pick struct {
 	tables.Stream
 	For       string
 	Rows      []tables.Position
+	Broadcast bool // the queue is one
 	Sequenced bool // they come from a Sequencing
 
 	Picked
@@ -24,6 +25,7 @@ type Pick struct {
 // Picked is what a claim made of a pick.
 type Picked struct {
 	Got     []*tables.Message // in the order of Rows; a Body over the size limit is not loaded
+	Sent    int               // to all processes, in place of being got
 	Cut     bool              // rows were left behind, to be picked again
 	Wait    time.Duration     // until the queue may have room for them
 	Unbound bool              // all were left, since the queue's binding is retired
@@ -65,7 +67,10 @@ func Take(ctx context.Context, conn *sqldb.Conn, claim *Claim) error {
 	return conn.Write(ctx, func(x sqldb.Session) error {
 		claim.Routed, claim.Changed = Routed{}, 0
 		a := &admission{x: x, Claim: claim}
-		steps := []func() error{a.lockRows, a.lockQueues, a.takeFree, a.collapse, a.admit, a.route, a.record}
+		steps := []func() error{
+			a.lockRows, a.lockQueues, a.takeFree, a.collapse, a.admit, a.route,
+			a.noteCaught, a.broadcast, a.record,
+		}
 		for _, step := range steps {
 			if err := step(); err != nil {
 				return err

@@ -15,9 +15,9 @@ import (
 // priorities that share an ordered queue. So each gets its place after every message
 // that had committed before it was published.
 type Sequencing struct {
-	tables.Stream          // an unrouted one that has due rows
-	For           string   // the queue that wants messages
-	TableNames    []string // that the node handles for it
+	tables.Stream                             // an unrouted one that has due rows
+	For           string                      // the queue that wants messages
+	Handles       func(tableName string) bool // the node, for that queue
 	Want          int
 	Asked         []tables.Position // the rows to take if they can run, most wanted first; by default the oldest
 	Window        int               // how many rows to look at
@@ -269,7 +269,7 @@ func (s *Sequencing) route(c tables.Catalogue, r *Router, rows []*tables.Message
 func (s *Sequencing) mayPick(c tables.Catalogue, m *tables.Message) bool {
 	stream := m.Stream()
 	stream.TableName = s.TableName
-	return stream == s.Stream && m.SkipQueues == "" && slices.Contains(s.TableNames, m.TableName) &&
+	return stream == s.Stream && m.SkipQueues == "" && s.For != "" && s.Handles(m.TableName) &&
 		slices.Equal(c.Bindings.Match(m.TableName), []string{s.For})
 }
 

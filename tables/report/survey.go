@@ -5,6 +5,8 @@ package report
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/acktable/acktable/tables"
@@ -20,7 +22,8 @@ type Survey struct {
 	LaneOf        tables.LaneOf
 	Nodes         []tables.Node
 	Streams       []tables.Head   // due or not
-	Redeployed    []tables.Stream // retired bindings with whose handlers a process has started since
+	Redeployed    tables.Bindings // retired bindings with whose handlers a process has started since
+	Caught        []string        // some of the routing keys that only catch-alls consume
 	Strays        []Stray
 	PausedGroups  map[string]int // by queue
 	ReadOnly      bool           // the server, though on MySQL an administrator may still write
@@ -54,10 +57,10 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 		if survey.Lanes, survey.LaneOf, err = tables.ReadLanes(x); err != nil {
 			return err
 		}
-		st := x.SQL("SELECT {table_name}, {queue} FROM ack_binding WHERE retired = ? ORDER BY 2, 1", tables.Redeployed)
-		survey.Redeployed, err = sqldb.Collect(st, func(s *tables.Stream) []any {
-			return []any{&s.TableName, &s.Queue}
-		})
+		survey.Redeployed, err = tables.ReadBindingRows(x, fmt.Sprint("retired = ", tables.Redeployed), nil)
+		if err == nil {
+			err = survey.readCaught(x)
+		}
 		if err != nil {
 			return err
 		}
@@ -75,4 +78,15 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 	})
 	db.AnalyzeIfSlow(ctx, took)
 	return survey, err
+}
+
+// readCaught finds none if all bindings are catch-alls, since that is then what was meant.
+func (s *Survey) readCaught(x sqldb.Session) (err error) {
+	const most = 1000
+	named := func(key string) bool { return tables.FixedWords(key) > 0 }
+	if s.Bindings.HasPatterns() && slices.ContainsFunc(s.Bindings.AllKeys(), named) {
+		s.Caught, err = x.SQL("SELECT {table_name} FROM ack_caught ORDER BY table_name LIMIT ?", most).Texts()
+		s.Caught = slices.DeleteFunc(s.Caught, func(tableName string) bool { return !s.Bindings.OnlyCaught(tableName) })
+	}
+	return err
 }
