@@ -26,7 +26,7 @@ type queueRow struct {
 }
 
 // Unattended reports whether it gets messages that no process would run.
-func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) > 0 }
+func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) > 0 && !q.Broadcast }
 
 // urgency is coarse, so that rows keep their places while counts change.
 func (q queueRow) urgency() int {

@@ -18,7 +18,8 @@ func TestBroadcastReachesEachRunningProcessOnce(t *testing.T) {
 	each(t, func(r *rig) {
 		var caches [3]inbox
 		start := func(i int) *node {
-			return r.start(engine.Config{}, handlers.Broadcast(on("cache", caches[i].then(succeed))), on("points", succeed))
+			cache := handlers.Broadcast(on("cache", caches[i].then(succeed)))
+			return r.start(engine.Config{}, cache, on("points", succeed))
 		}
 		first, _ := start(0), start(1)
 		uids := r.publishMany(orders(700), engine.WithHeaders(map[string]string{"h": "值"}))

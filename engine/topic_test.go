@@ -89,7 +89,8 @@ func TestPatternsAreBackfilledSearchedAndRetired(t *testing.T) {
 		r.send("order.paid", "order.new", "user.new")
 		first.runDue()
 
-		late := r.node(engine.Config{}, handlers.Topic("late", "order.*", succeed), handlers.Topic("late", "*.paid", succeed))
+		late := r.node(engine.Config{},
+			handlers.Topic("late", "order.*", succeed), handlers.Topic("late", "*.paid", succeed))
 		late.runDue()
 		for _, want := range []int{2, 0} {
 			added, err := r.pub.Backfill(ctx, engine.Backfill{Queue: "late"})

@@ -6,11 +6,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"log"
 	"log/slog"
 	"net/http"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
+	"gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/ackotel"
@@ -36,6 +39,7 @@ import (
 var (
 	_ = []any{errors.New, log.Print, slog.Info, os.Getenv, signal.Notify, syscall.SIGTERM, testing.Short}
 	_ = []any{prometheus.Register, require.Equal, ackotel.Instrument, ackprom.NewCollector, acktest.New}
+	_ = []any{fmt.Println, mysql.New}
 	_ = []any{capture.New, dashboard.New, handlers.Raw, redisguard.New, webhook.Handler}
 )
 
@@ -109,4 +113,21 @@ var (
 	carrier interface {
 		Ship(context.Context, Order) (string, error)
 	}
+)
+
+type (
+	PriceChanged    struct{ SKU string }
+	AddPointsParams struct{ ID, Points int64 }
+	Queries         interface {
+		WithTx(*sql.Tx) Queries
+		AddPoints(context.Context, AddPointsParams) error
+	}
+)
+
+func (PriceChanged) TableName() string { return "priceChanged" }
+
+var (
+	prices  sync.Map
+	pool    *sql.DB
+	queries Queries
 )

@@ -93,6 +93,9 @@ func countsRecord(name field, c engine.Counts, more ...field) record {
 
 func queueRecord(q engine.QueueStats) record {
 	var rules []string
+	if q.Broadcast {
+		rules = append(rules, "broadcast")
+	}
 	if q.Order != "" {
 		rules = append(rules, string(q.Order))
 	}
@@ -113,7 +116,7 @@ func queueRecord(q engine.QueueStats) record {
 		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
 		newField("per_group", limitsRecord(q.PerGroup), "").jsonOnly(),
 		number("paused_groups", q.PausedGroups).jsonOnly(),
-		text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
+		yesNo("broadcast", q.Broadcast).jsonOnly(), text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
 		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }
 
@@ -125,7 +128,7 @@ func laneRecord(l engine.LaneStats) record {
 func routeRecord(r engine.RouteStats) record {
 	queues := names("queues", r.Queues)
 	return countsRecord(routingKey(r.TableName), r.Counts, names("lanes", r.Lanes),
-		queues.shownAs(cmp.Or(queues.text, "UNROUTED")))
+		yesNo("pattern", r.Pattern).jsonOnly(), queues.shownAs(cmp.Or(queues.text, "UNROUTED")))
 }
 
 func routingKey(tableName string) field { return text("table_name", tableName).headed("ROUTING KEY") }
