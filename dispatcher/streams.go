@@ -19,8 +19,8 @@ const (
 	rewindEvery = time.Second
 	// While a poller works off a backlog, it looks for other routing keys this often.
 	lookAsideEvery = 20 * time.Millisecond
-	// A node with patterns forgets a stream that has been empty for this long.
-	forgetAfter = 10 * time.Second
+	// A node with patterns that knows many streams forgets those that have been empty for a while.
+	manyStreams, forgetAfter = 100, 10 * time.Second
 	// A queue that lost its binding leaves the stream to others for this long.
 	recheckBinding = time.Second
 	// When messages arrive as fast as claims commit, a stream rests this long between claims.
@@ -210,7 +210,7 @@ func (ss *streams) lookAside(now time.Time) (l look) {
 // found takes in what a look found between two times.
 func (ss *streams) found(l look, heads []tables.Head, start, end time.Time) {
 	l.pace.ran(start, end)
-	if l.tableNames == nil { // a pattern may meet any number of routing keys
+	if l.tableNames == nil && len(ss.all) > manyStreams { // a pattern may meet any number of routing keys
 		maps.DeleteFunc(ss.all, func(_ tables.Stream, s *stream) bool {
 			return !s.ready && s.restUntil.IsZero() && start.Sub(s.rewound) > forgetAfter
 		})

@@ -6,6 +6,7 @@ replace github.com/acktable/acktable => ../
 
 require (
 	github.com/acktable/acktable v0.0.0
+	github.com/jmoiron/sqlx v1.4.0
 	github.com/lib/pq v1.10.9
 	github.com/stretchr/testify v1.12.1
 	gorm.io/driver/postgres v1.6.3

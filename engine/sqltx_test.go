@@ -45,12 +45,12 @@ func TestSQLTxCommitsOnlyWithItsAck(t *testing.T) {
 					return errBoom
 				case "panics":
 					panic("boom")
-				case "好":
+				case "good":
 					return readBack(ctx, r, tx)
 				}
 				return nil
 			}, handlers.Once(func(o OrderPaid) string { return o.OrderNo })))
-		for _, no := range []string{"好", "好", "commits", "rolls back", "fails", "panics"} {
+		for _, no := range []string{"good", "good", "commits", "rolls back", "fails", "panics"} {
 			r.publish(OrderPaid{no, 1<<53 + 1})
 		}
 		n.runDue()
@@ -72,7 +72,7 @@ func readBack(ctx context.Context, r *rig, tx *sql.Tx) error {
 	const query = "SELECT no, cents, note FROM point"
 	assert.ErrorIs(r, tx.QueryRowContext(ctx, query+" WHERE cents = 0").Scan(&no, &cents, &note), sql.ErrNoRows)
 	err := tx.QueryRowContext(ctx, query).Scan(&no, &cents, &note)
-	assert.Equal(r, "好 9007199254740993 false", fmt.Sprint(no, " ", cents, " ", note.Valid))
+	assert.Equal(r, "good 9007199254740993 false", fmt.Sprint(no, " ", cents, " ", note.Valid))
 	rows, open := tx.QueryContext(ctx, query) //nolint:sqlclosecheck // on purpose
 	if open != nil {
 		return open

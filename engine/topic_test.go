@@ -124,8 +124,8 @@ func TestCatchAllHidesNoUnconsumedKey(t *testing.T) {
 		require.Empty(r, r.stats().Problems, "where nothing else consumes, that is what was meant")
 
 		n := r.start(engine.Config{Lease: 2 * time.Second}, handlers.Raw("points", "order.paid", succeed))
+		audit.start()
 		r.send("order.paid")
-		audit.runDue()
 		require.Equal(r, "order.payed", n.awaitAlert(engine.AlertCatchAll).TableName)
 
 		r.start(engine.Config{}, handlers.Topic("orders", "order.*", succeed))
