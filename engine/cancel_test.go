@@ -43,7 +43,7 @@ func TestCancelTxSeesPastItsSnapshot(t *testing.T) {
 
 			result, err := host.CancelTx(r.Context(), tx, engine.Filter{Key: key})
 			if r.Kind == servers.Postgres {
-				require.ErrorContains(r, err, "40001", "it cannot delete what its snapshot lacks")
+				require.ErrorContains(r, err, "could not serialize access", "it cannot delete what its snapshot lacks")
 				require.NoError(r, tx.Rollback().Error)
 				r.cancel(engine.Filter{Key: key})
 				continue
