@@ -123,6 +123,23 @@ func TestOrderIsRebuilt(t *testing.T) {
 	}
 }
 
+func TestNewMessageWaitsBehindWaitersThatLostTheirHolder(t *testing.T) {
+	each(t, func(r *rig) {
+		g, in := r.gate(), &inbox{}
+		n := r.start(engine.Config{Lease: time.Hour, Queues: ledgerInOrder.Queues}, on("ledger", in.then(g.wait)))
+		uids := r.publishMany(orders(3), engine.WithKey("A1"))
+		r.awaitCount(2, "ack_turn")
+		r.exec("DELETE FROM ack_key")
+		uids = append(uids, r.publish(OrderPaid{}, engine.WithKey("A1")))
+		r.awaitCount(3, "ack_turn")
+		g.open()
+		n.stop()
+		r.start(ledgerInOrder, on("ledger", in.then(succeed)))
+		r.awaitDone(4)
+		require.Equal(r, uids, in.uids())
+	})
+}
+
 func TestRunningMessageGetsItsKeyBack(t *testing.T) {
 	each(t, func(r *rig) {
 		g, in := r.gate(), &inbox{}

@@ -42,6 +42,7 @@ type Engine struct {
 	inserter inserter
 	commits  commitWatcher
 
+	due      sync.Mutex // serialises RunDue
 	mu       sync.Mutex // serialises Register, Start and Stop
 	registry dispatcher.Registry
 	run      *run

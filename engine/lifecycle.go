@@ -26,6 +26,10 @@ type run struct {
 	audit     admin.Audit // with what was stored at the start
 	alerts    *alerter
 	scheduler gocron.Scheduler
+
+	// Only under RunDue.
+	interrupt func()
+	ended     chan struct{}
 }
 
 // Start binds the registered queues and returns once polling has begun. The context
@@ -54,18 +58,30 @@ func (e *Engine) Run(ctx context.Context) error {
 
 // RunDue is Start and Stop in one call, for tests and for processes that do not stay up.
 // It runs each due message once, also those that handlers publish meanwhile, and returns
-// how many it ran.
+// how many it ran. A call of Stop interrupts it.
 func (e *Engine) RunDue(ctx context.Context) (ran int, err error) {
+	e.due.Lock()
+	defer e.due.Unlock()
+	running, interrupt := context.WithCancel(ctx)
+	defer interrupt()
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	r, err := e.start(ctx, true)
+	if err == nil {
+		e.run, r.interrupt, r.ended = r, interrupt, make(chan struct{})
+	}
+	e.mu.Unlock() // since a handler may call Stop
 	if err != nil {
 		return 0, failure("run due messages", err)
 	}
+	defer close(r.ended)
 	if r.node != nil {
-		ran, err = r.node.RunDue(ctx)
+		ran, err = r.node.RunDue(running)
 	}
-	return ran, failure("run due messages", errors.Join(err, e.stop(ctx, r)))
+	err = errors.Join(err, e.stop(ctx, r))
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.run = nil
+	return ran, failure("run due messages", err)
 }
 
 // start does the jobs that are due at once before it returns, if the run is manual.
@@ -143,8 +159,14 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 // the grace period short. Publishing still works afterwards.
 func (e *Engine) Stop(ctx context.Context) error {
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	r := e.run
+	if r != nil && r.ended != nil {
+		e.mu.Unlock()
+		r.interrupt()
+		<-r.ended
+		return nil
+	}
+	defer e.mu.Unlock()
 	if r == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/acktable/acktable/engine"
@@ -123,4 +124,21 @@ func TestLifecycleMisuseIsAnError(t *testing.T) {
 		_, err := n.Publish(r.Context(), OrderPaid{})
 		require.NoError(r, err)
 	})
+}
+
+func TestHandlerUnderRunDueMayRegisterAndStop(t *testing.T) {
+	each(t, func(r *rig) {
+		var n *node
+		stopped := make(chan error, 1)
+		cfg := engine.Config{StopGrace: time.Millisecond}
+		n = r.node(cfg, on("points", func(context.Context, *handlers.Message) error {
+			assert.ErrorIs(r, n.Register(on("more", succeed)), engine.ErrRunning)
+			stopped <- n.Stop(context.Background())
+			return nil
+		}))
+		r.publish(OrderPaid{})
+		_, err := n.RunDue(r.Context())
+		require.ErrorIs(r, err, context.Canceled)
+		require.NoError(r, <-stopped)
+	}, testdb.SQLite)
 }

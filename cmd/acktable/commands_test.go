@@ -62,8 +62,9 @@ func TestJSONFieldsAreStable(t *testing.T) {
 		for command, want := range map[string]string{
 			"queues": "blocked concurrency dead due estimated name oldest_due_seconds order paused rate " +
 				"rate_per_seconds retrying running scheduled table_names",
-			"lanes":   "ack blocked dead due estimated name nodes oldest_due_seconds paused retrying running scheduled",
-			"routes":  "blocked due estimated lanes oldest_due_seconds pattern queues retrying running scheduled table_name",
+			"lanes": "ack blocked dead due estimated name nodes oldest_due_seconds paused retrying running scheduled",
+			"routes": "blocked due estimated lanes oldest_due_seconds pattern queues retrying running " +
+				"scheduled table_name",
 			"blocked": "dead_letter_id key queue uid waiting",
 			"doctor":  "check fix text verdict",
 		} {

@@ -36,6 +36,23 @@ func readOrder(x sqldb.Session, q tables.Queue, messages []*tables.Message) (*ke
 	return o, nil
 }
 
+// readOrphans takes keys that have waiters and no holder as held, so that new messages go behind those until an audit
+// repairs them. Only a DELETE by hand leaves any.
+func (o *keyOrder) readOrphans(x sqldb.Session, messages []*tables.Message) error {
+	free := slices.DeleteFunc(tables.KeysOf(messages), func(key string) bool { return o.holders[key] != 0 })
+	for keys := range slices.Chunk(free, mostKeys) {
+		orphans, err := x.SQL("SELECT {biz_key} FROM ack_turn {by waited key} WHERE queue = ? AND biz_key ?",
+			o.keyspace, sqldb.OneOf(keys)).Texts()
+		if err != nil {
+			return err
+		}
+		for _, key := range orphans {
+			o.holders[key] = 0
+		}
+	}
+	return nil
+}
+
 // Open prepares the router to add messages to a queue, which may be ordered.
 func (r *Router) Open(q tables.Queue, messages []*tables.Message) (err error) {
 	if q.Order == "" {

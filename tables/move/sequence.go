@@ -89,7 +89,10 @@ func SequenceIn(x sqldb.Session, s *Sequencing) error {
 	rows = slices.DeleteFunc(rows, func(m *tables.Message) bool { return repeats.ended[m.ID] })
 	r.Woken, s.Moved = repeats.woken, len(repeats.ended)
 	for _, queue := range queues {
-		if r.orders[queue], err = readOrder(x, c.Queues.Get(queue), rows); err != nil {
+		if r.orders[queue], err = readOrder(x, c.Queues.Get(queue), rows); err == nil {
+			err = r.orders[queue].readOrphans(x, rows)
+		}
+		if err != nil {
 			return err
 		}
 	}
