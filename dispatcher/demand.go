@@ -60,7 +60,7 @@ func (s *scheduler) demand(c *consumer, promised int) (w demand) {
 		congestion > 1 || congestion > 0 && c.backlog {
 		return w
 	}
-	for w.startable < claimRows && s.mayStart(c, w.startable, promised) {
+	for w.startable < claimRows && s.mayStart(c, w.startable, promised) && !s.crowded(c, w.startable) {
 		w.startable++
 	}
 	if w.holds = len(c.queue.holds) > 0; c.queue.limited() || c.queue.ratesGroups() {
@@ -97,8 +97,11 @@ func (s *scheduler) room(c *consumer, startable int) int {
 }
 
 // ahead is how many messages the consumer's share of the workers handles in the lookahead.
-func (s *scheduler) ahead(c *consumer) int {
-	if c.cost == 0 || c.cost > maxWait/2 {
+func (s *scheduler) ahead(c *consumer) int { return s.within(c, c.cost) }
+
+// within is ahead for messages of some cost.
+func (s *scheduler) within(c *consumer, cost time.Duration) int {
+	if cost == 0 || cost > maxWait/2 {
 		return 0
 	}
 	workers := c.pool.Workers
@@ -109,7 +112,7 @@ func (s *scheduler) ahead(c *consumer) int {
 		workers = min(workers, s.txs.size)
 	}
 	rivals := max(c.pool.busy, len(c.pool.queued), 1)
-	return int(min(time.Duration(workers)*lookahead/c.cost/time.Duration(rivals), maxWaitingRows))
+	return int(min(time.Duration(workers)*lookahead/cost/time.Duration(rivals), maxWaitingRows))
 }
 
 // askForMore wakes the poller when a consumer runs low.

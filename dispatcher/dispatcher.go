@@ -75,7 +75,8 @@ type Dispatcher struct {
 	workflows bool          // it runs some
 	stepSlots chan struct{} // bounds the transactions of their steps
 
-	stopping  chan struct{} // closed by Drain
+	stopping  chan struct{}   // closed by Drain
+	looping   context.Context // ends with the loops
 	stopLoops context.CancelFunc
 	loops     sync.WaitGroup
 
@@ -113,6 +114,7 @@ func Start(ctx context.Context, cfg Config) (*Dispatcher, error) {
 		return nil, err
 	}
 	ctx, d.stopLoops = context.WithCancel(context.Background())
+	d.looping = ctx
 	if !cfg.Manual {
 		d.loops.Go(func() { d.poller.run(ctx) })
 	}
@@ -149,6 +151,9 @@ func (d *Dispatcher) step(event func(*scheduler)) *job {
 	}
 	d.mu.Unlock()
 
+	for _, j := range out.resumed {
+		j.absence.resumed.send()
+	}
 	for _, b := range out.batches {
 		go d.runBatch(b)
 	}

@@ -21,6 +21,7 @@ type job struct {
 	claimed, started time.Time
 	expires          time.Time  // zero for never
 	overdue          sqldb.Time // how long it had been due when it was claimed
+	absence          absence
 
 	delivery delivery // what its handler sees, of which the scheduler knows nothing
 }

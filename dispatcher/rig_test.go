@@ -23,6 +23,7 @@ type sim struct {
 	now     time.Time
 	lastID  int64
 	started []*job
+	resumed []*job
 	batches []*batch
 	lost    int // leases
 }
@@ -45,6 +46,7 @@ func (m *sim) tell(event func(*scheduler)) {
 	if out.first != nil {
 		m.started = append(append(m.started, out.first), out.others...)
 	}
+	m.resumed = append(m.resumed, out.resumed...)
 	if m.batches = append(m.batches, out.batches...); out.leaseLost {
 		m.lost++
 	}

@@ -18,13 +18,14 @@ type scheduler struct {
 	now, alarm time.Time
 	out        decisions
 
-	lease    lease
-	batcher  batcher
-	stored   tables.Queues // as of the last Sync
-	queues   []*queue
-	pools    []*pool
-	lastPool int // that started a job
-	txs      txSlots
+	lease     lease
+	batcher   batcher
+	stored    tables.Queues // as of the last Sync
+	queues    []*queue
+	pools     []*pool
+	lastPool  int // that started a job
+	txs       txSlots
+	returning []*consumer // those with runs that have stepped aside, and wait for a worker
 
 	held               heldJobs
 	waiting, unsettled load
@@ -39,6 +40,7 @@ type decisions struct {
 	first     *job // to start; apart from the others, so that the usual step allocates nothing
 	others    []*job
 	batches   []*batch
+	resumed   []*job
 	claim     bool      // the poller may have something to do
 	alarm     time.Time // if not zero, the new time for a step with no event
 	leaseLost bool
@@ -77,6 +79,7 @@ func (s *scheduler) step(now time.Time, event func(*scheduler)) (out decisions) 
 		s.ring()
 	}
 	event(s)
+	s.resume()
 	s.startBatches()
 	for j := s.startNext(); j != nil; j = s.startNext() {
 		if s.out.first == nil {
@@ -239,7 +242,7 @@ func (s *scheduler) batchEnded(b *batch) {
 func (s *scheduler) returned(j *job, r move.Result, settle bool) {
 	c := j.consumer
 	if j.state == running {
-		s.freeWorker(c, s.now.Sub(j.started))
+		s.freeWorker(c, c.measure(j, s.now.Sub(j.started)))
 	} else {
 		c.inBatches.add(j, -1)
 		s.askForMore(c)

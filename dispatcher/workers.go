@@ -49,6 +49,7 @@ type consumer struct {
 	waiting   []*job
 	running   int // workers, each with a job or a batch
 	inBatches load
+	aside     aside
 
 	// Moving averages, zero until measured.
 	cost time.Duration // of a delivery
@@ -140,12 +141,12 @@ func (s *scheduler) startNext() *job {
 	for range s.pools {
 		s.lastPool = (s.lastPool + 1) % len(s.pools)
 		p := s.pools[s.lastPool]
-		if p.running == p.Workers {
+		if p.running >= p.Workers {
 			continue
 		}
 		var best *consumer
 		for _, c := range p.queued {
-			if (best == nil || c.running < best.running) && s.mayStart(c, 0, 0) {
+			if (best == nil || c.running < best.running) && s.mayStart(c, 0, 0) && !s.crowded(c, 0) {
 				if best = c; c.running == 0 {
 					break
 				}

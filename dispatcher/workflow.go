@@ -37,8 +37,14 @@ func (v *delivery) Allow(timeout time.Duration) {
 
 // ShouldYield reports whether the run should begin no further step on this node.
 func (v *delivery) ShouldYield() (yield bool) {
-	v.d.ask(func(s *scheduler) { yield = s.stopping || v.job.consumer.paused() })
+	v.d.ask(func(s *scheduler) { yield = s.stopping || v.job.consumer.paused() || v.job.absence.yields })
 	return yield
+}
+
+// ReadFew reads on the node's connection for claims, which waits meanwhile. A pool keeps few idle connections by
+// default, so steady reads there would keep it dialling.
+func (v *delivery) ReadFew(fn func(sqldb.Session) error) error {
+	return v.d.conns.claim.Read(v.d.looping, fn)
 }
 
 // Commit stores a run's change with the next results that the node records.

@@ -37,20 +37,21 @@ func (e *Engine) Once(ctx context.Context, tx *gorm.DB, scope, key string) (firs
 
 // keyspace follows a scope back through any rename. It asks once, since the answer never changes.
 func (e *Engine) keyspace(ctx context.Context, tx sqldb.Executor, scope string) (keyspace string, err error) {
-	if known, ok := e.keyspaces.Load(scope); ok {
-		return known.(string), nil
+	known := func() bool {
+		stored, ok := e.keyspaces.Load(scope)
+		keyspace, _ = stored.(string)
+		return ok
 	}
 	read := func(x sqldb.Session) (err error) {
-		keyspace, err = tables.Keyspace(x, cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope))
+		if keyspace, err = tables.Keyspace(x, cmp.Or(e.cfg.Queues[scope].RenamedFrom, scope)); err == nil {
+			e.keyspaces.Store(scope, keyspace)
+		}
 		return err
 	}
-	if tx == nil {
-		err = e.store.Write(ctx, read)
-	} else {
+	if tx == nil { // in one caller, so that a burst of first calls does not open a connection each
+		err = e.unless(ctx, known, func(ctx context.Context) error { return e.store.Write(ctx, read) })
+	} else if !known() {
 		err = read(e.store.In(ctx, tx))
-	}
-	if err == nil {
-		e.keyspaces.Store(scope, keyspace)
 	}
 	return keyspace, err
 }

@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -37,12 +38,15 @@ type waiters struct {
 
 	mu    sync.Mutex
 	byKey map[string][]chan *tables.Run
+	// The runs that this process has just started and has not seen end. Result need not look at them at once.
+	started map[string]time.Time
+	swept   time.Time
 }
 
 type look struct {
 	ref     tables.RunRef
 	run     *tables.Run
-	pending bool // there is no run, but a message that may start it
+	pending bool // the run has not ended, or there is a message that may start it
 }
 
 func (w *workflow) await(ctx context.Context, id string) (*tables.Run, error) {
@@ -53,9 +57,18 @@ func (w *workflow) await(ctx context.Context, id string) (*tables.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	ended, forget := w.waiters.add(id)
+	ended, underWay, forget := w.waiters.add(id)
 	defer forget()
-	for {
+	for ; ; underWay = true {
+		if underWay {
+			select {
+			case run := <-ended:
+				return run, nil
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			case <-time.After(resultPoll - time.Since(epoch)%resultPoll): // in step with the other waiters
+			}
+		}
 		l := &look{ref: ref}
 		switch err := w.waiters.looks.Do(ctx, l, w.lookAll); {
 		case ctx.Err() != nil:
@@ -66,13 +79,6 @@ func (w *workflow) await(ctx context.Context, id string) (*tables.Run, error) {
 		case l.run != nil && l.run.State.Final():
 			return l.run, nil
 		}
-		select {
-		case run := <-ended:
-			return run, nil
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(resultPoll - time.Since(epoch)%resultPoll): // in step with the other waiters
-		}
 	}
 }
 
@@ -80,9 +86,17 @@ var epoch = time.Now()
 
 func (w *workflow) lookAll(looks []*look) error {
 	return w.read(context.Background(), func(x sqldb.Session) error {
-		refs := each.Map(looks, func(l *look) tables.RunRef { return l.ref })
-		runs, err := tables.ReadRuns(x, refs)
-		for _, l := range looks {
+		refOf := func(l *look) tables.RunRef { return l.ref }
+		live, err := tables.LiveRuns(x, each.Map(looks, refOf))
+		if err != nil {
+			return err
+		}
+		others := slices.DeleteFunc(slices.Clone(looks), func(l *look) bool {
+			l.pending = live[l.ref]
+			return l.pending
+		})
+		runs, err := tables.ReadRuns(x, each.Map(others, refOf))
+		for _, l := range others {
 			if l.run = runs[l.ref]; l.run == nil && err == nil {
 				// One statement, since the message may meanwhile get its run and end.
 				err = x.SQL(`SELECT true FROM ack_message m WHERE biz_key = ? AND biz_key <> ''
@@ -96,14 +110,35 @@ func (w *workflow) lookAll(looks []*look) error {
 	})
 }
 
-func (ws *waiters) add(key string) (ended chan *tables.Run, forget func()) {
+// expect comes before the commit of a start, and so before its run can end.
+func (ws *waiters) expect(key string) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	now := time.Now()
+	if ws.started == nil {
+		ws.started = map[string]time.Time{}
+	} else if now.Sub(ws.swept) > resultPoll {
+		ws.swept = now
+		maps.DeleteFunc(ws.started, func(_ string, at time.Time) bool { return now.Sub(at) > resultPoll })
+	}
+	ws.started[key] = now
+}
+
+// doubt follows a start that may have stored no run.
+func (ws *waiters) doubt(key string) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	delete(ws.started, key)
+}
+
+func (ws *waiters) add(key string) (ended chan *tables.Run, underWay bool, forget func()) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ended = make(chan *tables.Run, 1); ws.byKey == nil {
 		ws.byKey = map[string][]chan *tables.Run{}
 	}
 	ws.byKey[key] = append(ws.byKey[key], ended)
-	return ended, func() {
+	return ended, time.Since(ws.started[key]) < resultPoll, func() {
 		ws.mu.Lock()
 		defer ws.mu.Unlock()
 		ws.byKey[key] = slices.DeleteFunc(ws.byKey[key], func(c chan *tables.Run) bool { return c == ended })
@@ -120,4 +155,5 @@ func (ws *waiters) tell(run *tables.Run) {
 		ended <- run
 	}
 	delete(ws.byKey, run.Key)
+	delete(ws.started, run.Key)
 }

@@ -21,8 +21,12 @@ import (
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
-// A run has at most this many steps, undos and waits.
-const maxSteps = 50_000
+const (
+	// A run has at most this many steps, undos and waits.
+	maxSteps = 50_000
+	// One with more bytes of results keeps its worker through its commits, so that the workers bound the memory.
+	smallRun = 64 << 10
+)
 
 // delivery is what a run needs of the node that holds its message.
 type delivery interface {
@@ -31,6 +35,8 @@ type delivery interface {
 	Limits() (timeout time.Duration, attempts int)
 	Allow(time.Duration)
 	ShouldYield() bool
+	Aside(wait func())
+	ReadFew(func(sqldb.Session) error) error
 	Commit(*move.RunChange) error
 	Transact(context.Context, func(context.Context, *sqldb.Tx) (*move.RunChange, error)) error
 	Leave(move.RunExit)
@@ -43,6 +49,7 @@ type run struct {
 	message  *handlers.Message
 	row      tables.Run
 	dirty    bool
+	bytes    int // of its steps' results
 	steps    map[string]*tables.Step
 	signals  []tables.Signal // oldest first
 	loadedAt sqldb.Time
@@ -117,7 +124,7 @@ func (w *workflow) resume(ctx context.Context, d delivery, m *handlers.Message) 
 		}
 	}
 	l.key = row.RunKey
-	switch err := w.loads.Do(ctx, l, w.loadAll); {
+	switch err := w.load(ctx, d, l); {
 	case err != nil:
 		return nil, fmt.Errorf("reading the run: %w", err)
 	case l.Loaded == nil || l.UID != row.UID:
@@ -131,6 +138,7 @@ func (w *workflow) resume(ctx context.Context, d delivery, m *handlers.Message) 
 		used: map[string]bool{}, progress: progress{text: l.Progress},
 	}
 	for i, s := range l.Steps {
+		r.bytes += len(s.Result)
 		if r.steps[s.Name] = &l.Steps[i]; s.Kind == tables.KindUndo {
 			r.unarmed++
 		}
@@ -159,14 +167,23 @@ func (w *workflow) adopt(ctx context.Context, d delivery, m *handlers.Message, k
 	return nil
 }
 
-func (w *workflow) loadAll(loads []*load) error {
-	return w.read(context.Background(), func(x sqldb.Session) error {
+// load reads a run together with others.
+func (w *workflow) load(ctx context.Context, d delivery, l *load) (err error) {
+	if row := d.Row(); row.DueAt > row.CreatedAt || row.Crashes > 0 { // it may have many steps
+		return w.loads.Do(ctx, l, func(all []*load) error { return w.read(context.Background(), loadAll(all)) })
+	}
+	d.Aside(func() { err = w.firstLoads.Do(ctx, l, func(all []*load) error { return d.ReadFew(loadAll(all)) }) })
+	return err
+}
+
+func loadAll(loads []*load) func(sqldb.Session) error {
+	return func(x sqldb.Session) error {
 		runs, err := report.LoadRuns(x, loads[0].names, each.Map(loads, func(l *load) string { return l.key }))
 		for _, l := range loads {
 			l.Loaded = runs[l.key]
 		}
 		return err
-	})
+	}
 }
 
 func (w *workflow) read(ctx context.Context, fn func(sqldb.Session) error) error {
@@ -313,6 +330,7 @@ func (r *run) leave(err error) {
 
 // store has a step stored with the next commit.
 func (r *run) store(s *tables.Step, state tables.StepState) {
+	r.bytes += len(s.Result)
 	if s.State = state; s.StartedAt == 0 && state != tables.StepArmed {
 		s.StartedAt = r.now()
 	}
@@ -342,7 +360,11 @@ func (r *run) change() *move.RunChange {
 // commit stores what is pending, in a commit that it shares with other runs.
 func (r *run) commit() {
 	c := r.change()
-	r.committed(c, r.delivery.Commit(c))
+	if commit := func() { r.committed(c, r.delivery.Commit(c)) }; r.bytes < smallRun {
+		r.delivery.Aside(commit)
+	} else {
+		commit()
+	}
 }
 
 // committed takes in a commit. After an error there is no telling what is stored, so the run must be read afresh.

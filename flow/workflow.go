@@ -42,9 +42,9 @@ type workflow struct {
 	// fn decodes the input, and returns what calls the function with it.
 	fn func(input []byte) (func(context.Context) (encoder, error), error)
 
-	starts  together.Group[*move.Start]
-	loads   together.Group[*load]
-	waiters waiters
+	starts            together.Group[*move.Start]
+	loads, firstLoads together.Group[*load]
+	waiters           waiters
 }
 
 // host is what workflows need of an engine.
@@ -160,7 +160,12 @@ func (w *workflow) start(ctx context.Context, tx *gorm.DB, id string, input enco
 	}
 	return w.draft(ctx, conn, ref, input, opts, func(s *move.Start) error {
 		if conn == nil {
-			return w.starts.Do(ctx, s, w.startAll)
+			w.waiters.expect(id)
+			err := w.starts.Do(ctx, s, w.startAll)
+			if err != nil || !s.Fresh {
+				w.waiters.doubt(id)
+			}
+			return err
 		}
 		if tx != nil && tx.DryRun {
 			return nil

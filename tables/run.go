@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/acktable/acktable/internal/each"
 	"github.com/acktable/acktable/tables/sqldb"
 )
 
@@ -105,7 +106,7 @@ func ReadRuns(x sqldb.Session, refs []RunRef) (map[RunRef]*Run, error) {
 		keys[ref.Workflow] = append(keys[ref.Workflow], ref.Key)
 	}
 	for workflow, keys := range keys {
-		found, err := SelectRuns(x, "run_key ? AND "+OfWorkflow, keys, workflow)
+		found, err := RunColumns.Select(x, "ack_run r {by id} WHERE run_key ? AND "+OfWorkflow, keys, workflow)
 		if err != nil {
 			return nil, err
 		}
@@ -114,6 +115,23 @@ func ReadRuns(x sqldb.Session, refs []RunRef) (map[RunRef]*Run, error) {
 		}
 	}
 	return runs, nil
+}
+
+// LiveRuns says which of some runs are under way.
+func LiveRuns(x sqldb.Session, refs []RunRef) (map[RunRef]bool, error) {
+	st := x.SQL("SELECT {workflow}, {run_key} FROM ack_run {by id} WHERE run_key ? AND finished_at = 0",
+		KeysOfRuns(refs))
+	found, err := sqldb.Collect(st, func(r *RunRef) []any { return []any{&r.Workflow, &r.Key} })
+	live := make(map[RunRef]bool, len(found))
+	for _, ref := range found {
+		live[ref] = true
+	}
+	return live, err
+}
+
+// KeysOfRuns is a test for their run_key.
+func KeysOfRuns(refs []RunRef) sqldb.OneOf {
+	return each.Map(refs, func(ref RunRef) string { return ref.Key })
 }
 
 // StepKind is the call that made a step.

@@ -85,14 +85,12 @@ type RunExit struct {
 	Within   time.Duration // if not 0, it must be due again by then
 }
 
-// changeRuns stores the changes of some locked messages. One that is to wait for what has already happened is
-// made due, which with the waker's own look under that lock loses no wake.
+// changeRuns stores the changes of some locked messages.
 func changeRuns(x sqldb.Session, endings []Ending) error {
 	var (
-		steps      []*tables.Step
-		runs, goOn []*tables.Run
-		fresh      []int64
-		renewed    []int64
+		steps          []*tables.Step
+		runs           []*tables.Run
+		fresh, renewed []int64
 	)
 	for _, e := range endings {
 		c := e.Run
@@ -103,7 +101,6 @@ func changeRuns(x sqldb.Session, endings []Ending) error {
 			runs = append(runs, &c.Run)
 		}
 		if c.Stored = true; e.runsAgain() {
-			goOn = append(goOn, &c.Run)
 			if (e.Crashes > 0 || e.ExpiresAt > 0) && (!e.GoesOn || len(c.Steps) > 0) { // it has got somewhere since
 				fresh = append(fresh, e.ID)
 			}
@@ -122,16 +119,45 @@ func changeRuns(x sqldb.Session, endings []Ending) error {
 	if err == nil {
 		err = x.Update(tables.MessageTable, sqldb.NewIDs(renewed), "due_at = {now}")
 	}
-	if err != nil || len(goOn) == 0 {
+	if err != nil {
 		return err
 	}
-	wakes, err := readWakes(x, each.Map(goOn, func(r *tables.Run) tables.RunRef { return r.RunRef }))
+	return skipWaits(x, endings)
+}
+
+// skipWaits makes a run due that is to wait for what has already happened. With the waker's own look under the
+// message's lock, that loses no wake.
+func skipWaits(x sqldb.Session, endings []Ending) error {
+	var refs []tables.RunRef
+	for _, e := range endings {
+		if e.Run != nil && e.runsAgain() && !e.GoesOn {
+			refs = append(refs, e.Run.Run.RunRef)
+		}
+	}
+	wakes, err := readWakes(x, refs)
 	for i, e := range endings {
-		if e.Run != nil {
-			w := wakes[e.Run.Run.RunRef]
-			if e.Run.Cancel = w.cancel; w.ready {
-				endings[i].Result.Delay, endings[i].Result.Jitter = 0, 0
-			}
+		if e.Run != nil && wakes[e.Run.Run.RunRef] {
+			endings[i].Result.Delay, endings[i].Result.Jitter = 0, 0
+		}
+	}
+	return err
+}
+
+// readCancels tells the runs that go on whether they have been cancelled.
+func readCancels(x sqldb.Session, endings []Ending) error {
+	var keys sqldb.OneOf
+	for _, e := range endings {
+		if e.GoesOn {
+			keys = append(keys, e.Run.Run.Key)
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	cancelled, err := x.SQL("SELECT {id} FROM ack_run {by id} WHERE run_key ? AND cancel = 1", keys).Texts()
+	for _, e := range endings {
+		if e.GoesOn {
+			e.Run.Cancel = slices.Contains(cancelled, e.Run.Run.ID)
 		}
 	}
 	return err
@@ -147,8 +173,13 @@ func Checkpoint(tx *sqldb.Tx, node int64, m *tables.Message, change *RunChange) 
 	if err != nil {
 		return err
 	}
-	var found bool
-	err = x.SQL("SELECT true FROM ack_message {by id} WHERE id = ? AND uid = ? {locked}", m.ID, m.UID).Scan(&found)
+	var found, cancel bool
+	err = x.SQL(`SELECT true, (SELECT 1 FROM ack_run WHERE run_key = ? AND uid = ? AND cancel = 1 LIMIT 1) IS NOT NULL
+		FROM ack_message {by id} WHERE id = ? AND uid = ? {locked}`, m.RunKey, m.UID, m.ID, m.UID).
+		Scan(&found, &cancel)
+	if change != nil {
+		change.Cancel = cancel
+	}
 	if err == nil && !found {
 		err = errVanished
 	}

@@ -34,6 +34,9 @@ func Settle(ctx context.Context, conn *sqldb.Conn, node int64, endings []Ending)
 	err = conn.Write(ctx, func(x sqldb.Session) (err error) {
 		var locked []Ending
 		if locked, s.Busy, err = lockEndings(x, endings); err == nil {
+			err = readCancels(x, locked)
+		}
+		if err == nil {
 			s.Finished, err = record(x, node, locked, sqldb.NoLock)
 		}
 		return err

@@ -64,10 +64,10 @@ func nudge(x sqldb.Session, refs []tables.RunRef) error {
 
 // Wake looks at the runs of new signals. It returns [Signals] among the streams if there are more to look at.
 func Wake(ctx context.Context, conn *sqldb.Conn) (woken []tables.Stream, err error) {
-	const unseen = " FROM ack_signal WHERE seen = 0 ORDER BY created_at LIMIT ?"
 	var ids sqldb.IDs
-	err = conn.Read(ctx, func(x sqldb.Session) error {
-		ids, err = x.SQL("SELECT id"+unseen, sqldb.BatchRows).IDs()
+	err = conn.Poll(ctx, func(x sqldb.Session) error {
+		ids, err = x.SQL(`SELECT id FROM (SELECT id FROM ack_signal WHERE seen = 0 ORDER BY created_at LIMIT ?) s
+			{on primary}`, sqldb.BatchRows).IDs()
 		return err
 	})
 	if err != nil || len(ids) == 0 {
@@ -131,7 +131,7 @@ func lockRunMessages(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]*
 	found, err := sqldb.Collect(x.SQL(`SELECT {workflow}, {run_key}, id FROM (SELECT r.workflow, r.run_key,
 			(SELECT MAX(m.id + 0) FROM ack_message m {by message} WHERE m.uid = r.uid AND m.biz_key = r.biz_key
 			AND m.run_key = r.run_key) AS id
-		FROM ack_run r WHERE r.run_key ?) runs WHERE id IS NOT NULL`, keysOfRuns(refs)),
+		FROM ack_run r {by id} WHERE r.run_key ?) runs WHERE id IS NOT NULL`, tables.KeysOfRuns(refs)),
 		func(r *row) []any { return []any{&r.Workflow, &r.Key, &r.id} })
 	if err != nil {
 		return nil, err
@@ -145,10 +145,6 @@ func lockRunMessages(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]*
 	return messages, err
 }
 
-func keysOfRuns(refs []tables.RunRef) sqldb.OneOf {
-	return each.Map(refs, func(ref tables.RunRef) string { return ref.Key })
-}
-
 func wakeReady(x sqldb.Session, messages map[tables.RunRef]*tables.Message) (woken []tables.Stream, err error) {
 	wakes, err := readWakes(x, slices.Collect(maps.Keys(messages)))
 	if err != nil {
@@ -156,7 +152,7 @@ func wakeReady(x sqldb.Session, messages map[tables.RunRef]*tables.Message) (wok
 	}
 	var ids []int64
 	for ref, m := range messages {
-		if m != nil && wakes[ref].ready && !m.Parked() {
+		if m != nil && wakes[ref] && !m.Parked() {
 			ids, woken = append(ids, m.ID), withStream(woken, m.Stream())
 		}
 	}
@@ -164,17 +160,13 @@ func wakeReady(x sqldb.Session, messages map[tables.RunRef]*tables.Message) (wok
 		"waits_for = '', due_at = CASE WHEN due_at > {now} THEN {now} ELSE due_at END, due_set_at = {now}")
 }
 
-type wake struct {
-	cancel bool
-	ready  bool // what the run waits for has happened, or it has a cancel to act on
-}
-
-func readWakes(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]wake, error) {
-	wakes := make(map[tables.RunRef]wake, len(refs))
+// readWakes says of each run whether what it waits for has happened, or it has a cancel to act on.
+func readWakes(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]bool, error) {
+	wakes := make(map[tables.RunRef]bool, len(refs))
 	if len(refs) == 0 {
 		return wakes, nil
 	}
-	return wakes, x.SQL(`SELECT {workflow}, {run_key}, cancel = 1, CASE
+	return wakes, x.SQL(`SELECT {workflow}, {run_key}, CASE
 			WHEN cancel = 1 AND ending = '' THEN true
 			WHEN waits_for = 'signal' THEN (SELECT 1 FROM ack_signal s WHERE s.run_key = r.run_key AND s.name = r.step
 				AND `+tables.SignalIsFor+` LIMIT 1) IS NOT NULL
@@ -182,13 +174,13 @@ func readWakes(x sqldb.Session, refs []tables.RunRef) (map[tables.RunRef]wake, e
 			AND c.parent_key <> ''
 				AND c.parent_workflow = r.workflow AND c.finished_at = 0 LIMIT 1) IS NULL
 			ELSE false END
-		FROM ack_run r WHERE run_key ?`, keysOfRuns(refs)).Each(func(rows *sql.Rows) error {
+		FROM ack_run r {by id} WHERE run_key ?`, tables.KeysOfRuns(refs)).Each(func(rows *sql.Rows) error {
 		var (
-			ref tables.RunRef
-			w   wake
+			ref   tables.RunRef
+			ready bool
 		)
-		err := rows.Scan(&ref.Workflow, &ref.Key, &w.cancel, &w.ready)
-		wakes[ref] = w
+		err := rows.Scan(&ref.Workflow, &ref.Key, &ready)
+		wakes[ref] = ready
 		return err
 	})
 }

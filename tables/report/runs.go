@@ -39,7 +39,7 @@ func LoadRuns(x sqldb.Session, names, keys []string) (map[string]*Loaded, error)
 		signals []tables.Signal
 	)
 	if err == nil {
-		steps, err = tables.StepColumns.Select(x, "ack_step WHERE run_id ?",
+		steps, err = tables.StepColumns.Select(x, "ack_step {by id} WHERE run_id ?",
 			sqldb.OneOf(slices.Collect(maps.Keys(byID))))
 	}
 	if err == nil {

@@ -92,7 +92,7 @@ func insert[T any](x Session, head string, columns []Column[T], rows []*T, tail 
 		})
 		st := x.SQL(head + " (")
 		List(st, used, func(c Column[T]) { st.Raw(c.Name) })
-		if x.dialect.arrays {
+		if x.dialect.arrays && n > 1 { // PostgreSQL plans a read of arrays afresh each time
 			fromArrays(st, used, chunk)
 		} else {
 			st.text.Grow(bytes + 4*n*len(used))
