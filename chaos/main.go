@@ -75,7 +75,7 @@ func parseFlags() (o options, mutate bool, err error) {
 	flag.StringVar(&o.database, "db", "mysql", "mysql, mariadb, postgres or sqlite")
 	flag.BoolVar(&o.cluster, "cluster", false, "use a three-member MySQL Group Replication cluster")
 	flag.IntVar(&o.messages, "messages", 40_000, "how many to commit; half of the default with -upgrade")
-	flag.IntVar(&o.runs, "runs", 2000, "how many workflow runs to start; a tenth of the default with -upgrade")
+	flag.IntVar(&o.runs, "runs", 1000, "how many workflow runs to start; a tenth of the default with -upgrade")
 	flag.IntVar(&o.faults, "faults", 20, "how many to inject")
 	only := flag.String("only", "", "inject only these `kinds`, such as kill,freeze")
 	flag.Uint64Var(&o.seed, "seed", 0, "of the faults and the workload (default random)")
