@@ -21,6 +21,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/acktable/acktable/internal/each"
 )
 
 const (
@@ -43,6 +45,8 @@ type Endpoint struct {
 	// Secret signs each request. It is "whsec_" and then at least 24 bytes in base64, or for
 	// alerts to DingTalk and Feishu the robot's own.
 	Secret string
+	// OldSecret signs each request too, so that the receiver can change over to Secret at any time.
+	OldSecret string
 	// Service is what receives alerts. By default it is recognised from the URL, so name it
 	// where a proxy hides that.
 	Service Service
@@ -53,8 +57,8 @@ type Endpoint struct {
 type sender struct {
 	protocol
 	url       *url.URL
-	secret    string // the service's own
-	key       []byte // for Standard Webhooks; empty for no signature
+	secret    string   // the service's own
+	keys      [][]byte // for Standard Webhooks, the newest first
 	transport *http.Transport
 }
 
@@ -71,20 +75,28 @@ func newSender(to Endpoint) (*sender, error) {
 		u.Path = alertmanagerPath
 	}
 	s := &sender{protocol: p, url: u, transport: newTransport()}
+	if to.OldSecret != "" && (to.Secret == "" || p.ownSecret) {
+		return nil, errors.New("the webhook has an old secret, which goes only with a new one that starts with whsec_")
+	}
 	if p.ownSecret {
 		s.secret = strings.TrimSpace(to.Secret)
 		return s, nil
 	}
-	s.key, err = base64.StdEncoding.DecodeString(strings.TrimPrefix(to.Secret, "whsec_"))
-	switch {
-	case to.Secret == "" || err == nil && len(s.key) >= minKeyBytes:
-		return s, nil
-	case p.address != nil:
-		return nil, errors.New("the webhook's service takes no secret; leave it out")
-	default:
-		return nil, fmt.Errorf("the webhook's secret is not %d or more bytes in base64; %s "+
-			"(or if it is a chat robot's, name the service)", minKeyBytes, secretAdvice)
+	for i, secret := range []string{to.Secret, to.OldSecret} {
+		key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+		switch {
+		case secret == "":
+		case err == nil && len(key) >= minKeyBytes:
+			s.keys = append(s.keys, key)
+		case p.address != nil:
+			return nil, errors.New("the webhook's service takes no secret; leave it out")
+		default:
+			return nil, fmt.Errorf("the webhook's %s is not %d or more bytes in base64; %s "+
+				"(or if it is a chat robot's, name the service)",
+				[]string{"secret", "old secret"}[i], minKeyBytes, secretAdvice)
+		}
 	}
+	return s, nil
 }
 
 func newTransport() *http.Transport {
@@ -151,8 +163,9 @@ func (s *sender) describe(req *http.Request, id string, body []byte) {
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
-	if len(s.key) > 0 {
-		req.Header.Set("Webhook-Signature", "v1,"+signature(s.key, []byte(id+"."+now+"."), body))
+	if len(s.keys) > 0 {
+		sign := func(key []byte) string { return "v1," + signature(key, []byte(id+"."+now+"."), body) }
+		req.Header.Set("Webhook-Signature", strings.Join(each.Map(s.keys, sign), " "))
 	}
 	if s.signQuery != nil && s.secret != "" {
 		query := req.URL.Query()

@@ -26,8 +26,9 @@ type serveSettings struct {
 }
 
 type endpointSettings struct {
-	URL    expandable `yaml:"url"`
-	Secret expandable `yaml:"secret"`
+	URL       expandable `yaml:"url"`
+	Secret    expandable `yaml:"secret"`
+	OldSecret expandable `yaml:"old_secret"`
 }
 
 type alertSettings struct {
@@ -66,7 +67,7 @@ func (x *expander) list(all []expandable) (texts []string) {
 }
 
 func (x *expander) endpoint(e endpointSettings) webhook.Endpoint {
-	return webhook.Endpoint{URL: x.text(e.URL), Secret: x.text(e.Secret)}
+	return webhook.Endpoint{URL: x.text(e.URL), Secret: x.text(e.Secret), OldSecret: x.text(e.OldSecret)}
 }
 
 // site returns where and to whom to serve. listen replaces the file's address.
