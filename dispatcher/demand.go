@@ -63,7 +63,7 @@ func (s *scheduler) demand(c *consumer, promised int) (w demand) {
 	for w.startable < claimRows && s.mayStart(c, w.startable, promised) && !s.crowded(c, w.startable) {
 		w.startable++
 	}
-	if w.holds = len(c.queue.holds) > 0; c.queue.limited() || c.queue.ratesGroups() {
+	if w.holds = len(c.queue.holds) > 0; c.queue.limited() || c.queue.ratesGroups() || c.queue.paced(s.now) {
 		w.room, w.limited = s.limitedRoom(c, w.startable), true
 	} else {
 		w.room = s.room(c, w.startable)

@@ -36,7 +36,9 @@ type Config struct {
 	MaxBody  int
 	Log      *slog.Logger
 	Observer Observer
-	Manual   bool // poll only in RunDue
+	// FailingAfter is how long everything in a queue must fail before that is an alarm.
+	FailingAfter time.Duration
+	Manual       bool // poll only in RunDue
 }
 
 // Poller serves the fresh rows or the retries of one lane.
@@ -56,17 +58,20 @@ type Observer interface {
 	Hung(queue, uid string, running time.Duration)
 	// NodeLost reports a lease that ran out, this node's or another's.
 	NodeLost(name string, messages int)
+	// Outage reports a step in one, on the node that took it.
+	Outage(move.Change)
 	// DatabaseFailed reports an operation that will be tried again.
 	DatabaseFailed(operation string, err error)
 }
 
 // Dispatcher is one node. It starts once and stops once.
 type Dispatcher struct {
-	cfg     Config
-	serves  tables.Serves
-	conns   connections
-	poller  *poller
-	settler *settler
+	cfg      Config
+	serves   tables.Serves
+	conns    connections
+	poller   *poller
+	settler  *settler
+	failures failureLog
 
 	listeners     map[string]*listener // by broadcast queue
 	listening     atomic.Int32         // how many of them run

@@ -39,6 +39,7 @@ func (d *Dispatcher) runDue(ctx context.Context) error {
 		var quiet bool
 		if !d.await(ctx, func(s *scheduler) bool {
 			quiet = len(s.held.byID) == 0
+			s.review(nil, true)
 			return !s.busy() && s.waiting.rows == 0
 		}) {
 			return ctx.Err()

@@ -4,11 +4,18 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 )
 
-const quickRetry = 200 * time.Millisecond
+const (
+	quickRetry = 200 * time.Millisecond
+	// A breaker's trial that fails makes way for others. It comes forward when the breaker closes or has no other.
+	trialPause = 10 * time.Minute
+	// A message that stopped its queue waits until all nodes have heard of that.
+	stopPause = time.Second
+)
 
 // ending is how a run ended that did not simply succeed. It is a copy of what matters in the handler's error,
 // so that none of the handler's code runs later.
@@ -16,6 +23,7 @@ type ending struct {
 	action handlers.Action // empty for a plain failure
 	delay  time.Duration
 	text   string
+	stop   bool           // its queue
 	unrun  tables.Outcome // set if the message ends without a run
 }
 
@@ -24,8 +32,19 @@ func endingOf(err error) *ending {
 		return nil
 	}
 	asked := handlers.OutcomeOf(err)
-	return &ending{action: asked.Action, delay: max(asked.Delay, 0), text: tables.ErrorText(err)}
+	return &ending{
+		action: asked.Action, delay: max(asked.Delay, 0), text: tables.ErrorText(err),
+		stop: isStop(asked.Reason),
+	}
 }
+
+func isStop(reason error) bool {
+	_, ok := reason.(*work.StopError) //nolint:errorlint // it runs none of the handler's code
+	return ok
+}
+
+// free reports whether the run is an extra one, whose failure costs no attempt.
+func (j *job) free() bool { return j.Trial || j.WaitsFor == tables.ForRecovery }
 
 // attempts is the stored count, within a range that adding one cannot overflow.
 func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
@@ -33,7 +52,7 @@ func (j *job) attempts() int { return min(max(j.Attempts, 0), 1<<30) }
 // lastAttempt is false for a run, whose steps have attempts of their own.
 func (j *job) lastAttempt() bool {
 	q := j.consumer.queue
-	return !q.Workflow && j.attempts()+1 >= q.Policy.Attempts
+	return !q.Workflow && !j.free() && j.attempts()+1 >= q.Policy.Attempts
 }
 
 // result decides what becomes of a message's row.
@@ -56,7 +75,10 @@ func (j *job) resultBy(policy Policy, end *ending) move.Result {
 		return r
 	}
 
-	r.Error = end.text
+	r.Error, r.Fixed = end.text, end.action == handlers.ActionRetryAfter
+	if (j.free() || end.stop) && end.action != handlers.ActionReject {
+		return j.uncharged(r, policy, end)
+	}
 	if r.Ack%tables.LaneWidth < tables.LaneWidth-1 {
 		r.Ack++
 	}
@@ -71,6 +93,22 @@ func (j *job) resultBy(policy Policy, end *ending) move.Result {
 		backoff := policy.backoff(r.Attempts)
 		r.Jitter = backoff / 4
 		r.Delay = backoff - r.Jitter
+	}
+	return r
+}
+
+// uncharged completes the result of a failure that costs no attempt. A message that came forward does so only once
+// for each attempt, or bad ones could go round for ever.
+func (j *job) uncharged(r move.Result, policy Policy, end *ending) move.Result {
+	switch r.Attempts = j.attempts(); {
+	case r.Fixed:
+		r.Delay = end.delay
+	case end.stop:
+		r.Delay = stopPause
+	case j.Trial:
+		r.Delay = trialPause
+	default:
+		r.Delay, r.Fixed = policy.backoff(r.Attempts), true
 	}
 	return r
 }

@@ -115,6 +115,7 @@ func (p *poller) run(ctx context.Context) {
 
 // poll does one round, and reports whether it found anything to claim.
 func (p *poller) poll(ctx context.Context) (bool, error) {
+	p.tend(ctx, p.d.conns.claim)
 	p.readInbox()
 	if err := p.wakeRuns(ctx); err != nil {
 		return false, err

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -120,7 +122,10 @@ func (d *Dispatcher) finish(j *job, end *ending) *job {
 	case decided.kind != acked && !interrupted:
 		result, settle = j.result(end), true
 	}
-	next := d.step(func(s *scheduler) { s.returned(j, result, settle) })
+	next := d.step(func(s *scheduler) {
+		s.returned(j, result, settle)
+		s.observe(j, end, result)
+	})
 	if settle {
 		d.settler.add(entry{job: j, result: result, run: change})
 	}
@@ -131,16 +136,20 @@ func (d *Dispatcher) finish(j *job, end *ending) *job {
 }
 
 func (d *Dispatcher) logFailure(j *job, acked bool, end *ending, r move.Result) {
-	about := []any{"queue", j.consumer.queue.Name, "table_name", j.TableName, "uid", j.UID}
+	queue := j.consumer.queue.Name
+	write := func(level slog.Level, line string, more ...any) {
+		if d.failures.admits(time.Now(), failureKind{queue: queue, level: level, line: line}, end.text) {
+			about := []any{"queue", queue, "table_name", j.TableName, "uid", j.UID}
+			d.cfg.Log.Log(context.Background(), level, line, slices.Concat(about, more, []any{"error", end.text})...)
+		}
+	}
 	switch {
 	case acked && end.text != handlers.ErrNotAcked.Error() && end.action != handlers.ActionDuplicate:
-		d.cfg.Log.Error("handler failed after its ack, so it is not retried", append(about, "error", end.text)...)
+		write(slog.LevelError, "handler failed after its ack, so it is not retried")
 	case r.Error == "": // no failure, or a snooze
 	case r.Outcome == "":
-		d.cfg.Log.Warn("handler failed",
-			append(about, "attempt", r.Attempts, "ack", r.Ack, "retry_in", r.Delay, "error", r.Error)...)
+		write(slog.LevelWarn, "handler failed", "attempt", r.Attempts, "ack", r.Ack, "retry_in", r.Delay)
 	default:
-		d.cfg.Log.Warn("message given up",
-			append(about, "outcome", r.Outcome, "attempts", r.Attempts, "error", r.Error)...)
+		write(slog.LevelWarn, "message given up", "outcome", r.Outcome, "attempts", r.Attempts)
 	}
 }

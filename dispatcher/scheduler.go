@@ -32,6 +32,7 @@ type scheduler struct {
 	claim              claimState
 	ran                map[int64]bool // under Config.Manual, where each message runs once
 	recheck            bool           // keys of ordered queues wait to be freed
+	reports            bool           // some queue's watch wants one
 	stopping           bool
 }
 

@@ -38,6 +38,9 @@ func (d *Dispatcher) Close(ctx context.Context) error {
 	d.stopLoops()
 	d.loops.Wait()
 	defer d.conns.close()
+	d.logSums(0)
+	d.ask(func(s *scheduler) { s.review(nil, true) })
+	d.poller.tend(ctx, d.conns.settle)
 	_ = d.poller.advance(ctx)               // or else another node will
 	_ = d.saveActivity(ctx, d.conns.settle) // which, unlike the poll's, was not interrupted
 

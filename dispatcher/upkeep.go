@@ -33,6 +33,7 @@ func (d *Dispatcher) sync(ctx context.Context) error {
 	d.tell(func(s *scheduler) {
 		s.configure(control.Queues, control.PausedPollers)
 		s.recheckKeys(control.Recheck)
+		s.review(control.OutagesDue, false)
 		for _, id := range control.Gone {
 			if j := s.held.byID[id]; j != nil {
 				gone = append(gone, j)
@@ -64,6 +65,7 @@ func (d *Dispatcher) Upkeep(ctx context.Context) {
 	for j, age := range hung {
 		d.cfg.Observer.Hung(j.consumer.queue.Name, j.UID, age)
 	}
+	d.logSums(logWindow)
 	d.conns.txs.Trim(d.beat())
 	d.failed(ctx, "keep a connection", d.conns.keepAlive(ctx))
 	d.failed(ctx, "store the activity", d.saveActivity(ctx, d.conns.claim))

@@ -20,6 +20,7 @@ type queue struct {
 	notBefore        time.Time            // when its limits may next have room
 	holds            map[string]time.Time // the same for its groups
 	activity         report.Activity      // since it was last saved
+	watch            watch
 }
 
 // workers is the most that the queue may use, or 0 for no cap.
@@ -80,9 +81,9 @@ func (c *consumer) expect() {
 	}
 }
 
-// paused also holds for a queue that has been renamed since this node started.
+// paused also holds for a queue that has been renamed since this node started, or that has just failed a lot.
 func (c *consumer) paused() bool {
-	return c.pool.paused || c.queue.stored.Paused || c.queue.stored.Name != c.queue.Name
+	return c.pool.paused || c.queue.stored.Paused || c.queue.stored.Name != c.queue.Name || c.queue.watch.tripped
 }
 
 // txSlots counts the workers of transactional queues, each of which needs a connection.

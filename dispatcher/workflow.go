@@ -30,6 +30,9 @@ func (v *delivery) Limits() (timeout time.Duration, attempts int) {
 	return policy.Timeout, policy.Attempts
 }
 
+// Free reports whether a failure of this delivery costs no attempt.
+func (v *delivery) Free() bool { return v.job.free() }
+
 // Allow says that a step with a timeout begins.
 func (v *delivery) Allow(timeout time.Duration) {
 	v.extra.Store(int64(time.Since(v.job.started) + min(timeout, endless) - v.job.consumer.queue.Policy.Timeout))

@@ -17,6 +17,8 @@ type AlertKind string
 // The kinds of alert.
 const (
 	AlertDeadLetter   AlertKind = "dead_letter"   // messages were given up
+	AlertFailing      AlertKind = "failing"       // everything in a queue or group fails, or its breaker holds it
+	AlertRecovered    AlertKind = "recovered"     // and now it works again
 	AlertUnrouted     AlertKind = "unrouted"      // no queue is bound to a routing key that has messages
 	AlertNoConsumer   AlertKind = "no_consumer"   // no running process has the handler that messages wait for
 	AlertUnpolledLane AlertKind = "unpolled_lane" // no process with the handler polls the lane that they are in
@@ -37,8 +39,10 @@ type Alert struct {
 
 	// What it concerns, as far as that applies.
 	Queue, TableName, Lane string
-	UID                    string // of one of the messages
-	Count                  int    // of dead letters, of a lost node's messages, or of the problems that it stands for
+	Group                  string
+	Since                  time.Time // when the outage of a whole queue began
+	UID                    string    // of one of the messages
+	Count                  int       // of dead letters, a lost node's messages, or the problems that it stands for
 }
 
 const (
@@ -66,10 +70,13 @@ type alerter struct {
 type subject struct {
 	kind                   AlertKind
 	queue, tableName, lane string
-	source                 string // the lost node or the failed operation
+	source                 string // the lost node, the failed operation or the outage
 }
 
 func subjectOf(alert Alert, source string) subject {
+	if !alert.Since.IsZero() {
+		source = alert.Since.String()
+	}
 	return subject{alert.Kind, alert.Queue, alert.TableName, alert.Lane, source}
 }
 
@@ -180,7 +187,11 @@ func (a *alerter) write(alert Alert) {
 	if alert.UID != "" {
 		attrs = append(attrs, slog.String("uid", alert.UID))
 	}
-	a.log.LogAttrs(context.Background(), slog.LevelError, alert.Text, attrs...)
+	level := slog.LevelError
+	if alert.Kind == AlertRecovered {
+		level = slog.LevelWarn
+	}
+	a.log.LogAttrs(context.Background(), level, alert.Text, attrs...)
 }
 
 // close logs and passes on what was held back.

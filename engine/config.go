@@ -11,7 +11,7 @@ import (
 // Forever is the Retention that keeps history for good.
 const Forever time.Duration = -1
 
-// Unlimited removes the stored limit, as a Queue's Concurrency or the Count of its Rate.
+// Unlimited removes the stored limit, as a Queue's Concurrency, the Count of its Rate or the Failures of its Breaker.
 const Unlimited = -1
 
 // Nowhere, as a Queue's DeadLetterTo, removes the one that is stored.
@@ -61,6 +61,8 @@ type Config struct {
 	StopGrace time.Duration `yaml:"stop_grace"`
 	// StuckAfter is how long a message may be due before it is reported. Default 10 minutes.
 	StuckAfter time.Duration `yaml:"stuck_after"`
+	// FailingAfter is how long everything in a queue may fail before it is reported. Default 15 s.
+	FailingAfter time.Duration `yaml:"failing_after"`
 
 	// Middleware wraps every handler, the first outermost.
 	Middleware []handlers.Middleware `yaml:"-"`
@@ -126,6 +128,8 @@ type Queue struct {
 	Rate Rate `yaml:"-"`
 	// PerGroup limits each of its groups in the same two ways. See [WithGroup].
 	PerGroup Limits `yaml:"-"`
+	// Breaker holds the queue, or each of its groups, while everything fails. A webhook's queue has one by default.
+	Breaker Breaker `yaml:"-"`
 	// DeadLetterTo is a routing key. The commit that makes a dead letter also publishes its body under that key,
 	// for a handler that reads [handlers.Message.DeadLetter]. [Nowhere] removes it.
 	DeadLetterTo string `yaml:"-"`

@@ -21,6 +21,7 @@ const (
 	defaultLease        = 10 * time.Second
 	defaultStopGrace    = 20 * time.Second
 	defaultStuckAfter   = 10 * time.Minute
+	defaultFailingAfter = 15 * time.Second
 	defaultMaxBodyBytes = 4 << 20
 )
 
@@ -36,6 +37,7 @@ func (c Config) withDefaults() Config {
 	c.Lease = cmp.Or(c.Lease, defaultLease)
 	c.StopGrace = cmp.Or(c.StopGrace, defaultStopGrace)
 	c.StuckAfter = cmp.Or(c.StuckAfter, defaultStuckAfter)
+	c.FailingAfter = cmp.Or(c.FailingAfter, defaultFailingAfter)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 
 	// The copies keep later changes by the caller out.

@@ -34,3 +34,23 @@ func ExampleQueue_deadLetterTo() {
 	// last attempt: true
 	// call about A1, since sms failed: no such number
 }
+
+// The provider is down, so after three failures the breaker holds the other messages.
+func ExampleBreaker() {
+	ctx := context.Background()
+	eng, _, remove := sandbox.Engine(engine.Config{Workers: 1, Queues: map[string]engine.Queue{
+		"sms": {Breaker: engine.Breaker{Failures: 3}},
+	}})
+	defer remove()
+
+	check(eng.Register(handlers.Func("sms", func(context.Context, OrderPaid) error {
+		return errors.New("the provider is down")
+	})))
+	for range 100 {
+		must(eng.Publish(ctx, OrderPaid{}))
+	}
+	must(eng.RunDue(ctx))
+	outage := must(eng.Stats(ctx)).Queues[0].Outage
+	fmt.Println("held:", outage.Held, "since", outage.Error)
+	// Output: held: true since the provider is down
+}

@@ -133,6 +133,8 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 			Log:      e.cfg.Logger,
 			Observer: r.alerts,
 			Manual:   manual,
+
+			FailingAfter: e.cfg.FailingAfter,
 		})
 		if err != nil {
 			return nil, err

@@ -72,7 +72,7 @@ func (e *Engine) problems(survey report.Survey, grace time.Duration) (problems [
 			problems = append(problems, Alert{Kind: AlertStraySignal, Queue: s.Workflow, Count: s.Count, Text: text})
 		}
 	}
-	return append(problems, deafHandlers(survey)...)
+	return slices.Concat(problems, outageProblems(survey), deafHandlers(survey))
 }
 
 // deafHandlers finds those that were deployed after their bindings were retired, and have nothing left to drain.
@@ -116,7 +116,7 @@ func (e *Engine) sendUnheard(ctx context.Context, survey report.Survey) error {
 // counts them. Unrouted keys come last, since there may be any number of them.
 func fold(problems []Alert, few int) (folded []Alert) {
 	kinds := []AlertKind{
-		AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertStuck, AlertRetired, AlertStraySignal,
+		AlertDatabase, AlertNoConsumer, AlertUnpolledLane, AlertFailing, AlertStuck, AlertRetired, AlertStraySignal,
 		AlertCatchAll, AlertUnrouted,
 	}
 	for _, kind := range kinds {
@@ -165,7 +165,7 @@ func (e *Engine) diagnose(survey report.Survey, head tables.Head) (problems []Al
 		case !polled:
 			p.Kind = AlertUnpolledLane
 			p.Text = fmt.Sprintf("%q messages wait in lane %q, which no process with queue %q polls", key, lane, queue)
-		case head.Age() > e.cfg.StuckAfter:
+		case head.Age() > e.cfg.StuckAfter && !survey.Queues[queue].BreaksWhole():
 			p.Kind = AlertStuck
 			p.Text = fmt.Sprintf("a %q message of queue %q has been due for %v and is not finished",
 				key, queue, head.Age().Round(time.Second))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/handlers"
@@ -29,6 +30,9 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 			q.Transactional = q.Transactional || work.IsTransactional(h)
 			q.Workflow = q.Workflow || work.IsWorkflow(h)
 			handle := handlers.HandleFunc(h.Handle)
+			if most := work.DefaultsOf(h).Timeout; most > 0 && e.cfg.Queues[name].Timeout == 0 {
+				handle = within(most, handle)
+			}
 			for _, middleware := range slices.Backward(e.cfg.Middleware) {
 				handle = middleware(handle)
 			}
@@ -37,6 +41,23 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 		queues = append(queues, q)
 	}
 	return queues
+}
+
+// within gives one handler less time than the rest of its queue.
+func within(timeout time.Duration, handle handlers.HandleFunc) handlers.HandleFunc {
+	return func(ctx context.Context, m *handlers.Message) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return handle(ctx, m)
+	}
+}
+
+// defaultBreaker is the one that a queue's handlers ask for.
+func (e *Engine) defaultBreaker(queue string) (b tables.Breaker) {
+	for _, h := range e.registry[queue] {
+		b.Failures = max(b.Failures, work.DefaultsOf(h).Failures)
+	}
+	return b
 }
 
 // declare stores the queues, and gives each its current name. It returns an audit that knows them.
@@ -55,6 +76,7 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 			Limits:    Limits{settings.Concurrency, settings.Rate}.stored(), PerGroup: settings.PerGroup.stored(),
 
 			DeadLetterTo: settings.DeadLetterTo,
+			Breaker:      tables.Breaker(settings.Breaker), DefaultBreaker: e.defaultBreaker(q.Name),
 		})
 	}
 	c, err := admin.Declare(ctx, e.store, declarations)

@@ -111,7 +111,7 @@ func TestEditWhileAQueueRetriesReachesEveryQueueAtOnce(t *testing.T) {
 		r.start(engine.Config{}, e.on("search", succeed),
 			e.on("cache", returning(handlers.RetryAfter(time.Hour, errBoom))))
 		e.publish()
-		r.awaitCount(1, "ack_message WHERE waits_for = 'retry'")
+		r.awaitCount(1, "ack_message WHERE waits_for = 'fixed_retry'")
 		e.publish()
 		e.await("search:2")
 		e.await("cache:2")

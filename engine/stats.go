@@ -49,7 +49,11 @@ type QueueStats struct {
 	PerGroup     Limits
 	PausedGroups int // whose messages do not count towards OldestDue
 
-	DeadLetterTo string
+	DeadLetterTo   string
+	Breaker        Breaker
+	Outage         *Outage  // nil unless everything in the queue fails, or its breaker holds it
+	HeldGroups     []Outage // the first 100 that their own breakers hold
+	HeldGroupCount int
 }
 
 // LaneStats counts the rows in a lane.
@@ -144,6 +148,7 @@ func queueStats(survey report.Survey, census report.Census) (stats []QueueStats)
 			PerGroup: limitsOf(q.PerGroup), PausedGroups: survey.PausedGroups[name],
 			DeadLetterTo: q.DeadLetterTo,
 		})
+		stats[len(stats)-1].addOutages(q, survey.Outages[name])
 	}
 	return stats
 }

@@ -27,6 +27,7 @@ func (c Config) validate() error {
 		atLeast("Lease", c.Lease, time.Second),
 		atLeast("StopGrace", c.StopGrace, time.Millisecond),
 		atLeast("StuckAfter", c.StuckAfter, time.Millisecond),
+		atLeast("FailingAfter", c.FailingAfter, time.Millisecond),
 		tables.CheckText("Environment", c.Environment, tables.MaxName),
 		c.validateLanes(),
 		c.validateSchedules(),
@@ -56,6 +57,7 @@ func (q Queue) validate() error {
 		inRange("Retry.Attempts", q.Retry.Attempts, 1<<30),
 		atLeast("Retry.Backoff", q.Retry.Backoff, time.Millisecond),
 		atLeast("Retry.MaxBackoff", q.Retry.MaxBackoff, time.Millisecond),
+		q.Breaker.validate(),
 		tables.CheckText("DeadLetterTo", q.DeadLetterTo, tables.MaxName),
 	}
 	if err := q.PerGroup.validate(); err != nil {

@@ -36,6 +36,7 @@ func ParseConfig(text []byte) (Config, error) {
 		q.Queue.Concurrency, q.Queue.Rate = int(q.Concurrency), Rate(q.Rate)
 		q.Queue.DeadLetterTo = string(q.DeadLetterTo)
 		q.Queue.PerGroup = Limits{int(q.PerGroup.Concurrency), Rate(q.PerGroup.Rate)}
+		q.Queue.Breaker = Breaker{int(q.Breaker.Failures), q.Breaker.PerGroup}
 		cfg.Queues[name] = q.Queue
 	}
 	return cfg, failure("config", cfg.validate())
@@ -82,6 +83,12 @@ type queueFile struct {
 	PerGroup             limitsFile   `yaml:"per_group"`
 	IdempotencyRetention retention    `yaml:"idempotency_retention"`
 	DeadLetterTo         deadLetterTo `yaml:"dead_letter_to"`
+	Breaker              breakerFile  `yaml:"breaker"`
+}
+
+type breakerFile struct {
+	Failures failures `yaml:"failures" alone:"yes"`
+	PerGroup bool     `yaml:"per_group"`
 }
 
 type limitsFile struct {
@@ -124,13 +131,19 @@ func (to *deadLetterTo) UnmarshalYAML(node *yaml.Node) error {
 type concurrency int
 
 func (c *concurrency) UnmarshalYAML(node *yaml.Node) error {
-	n, err := strconv.Atoi(strings.ReplaceAll(node.Value, "_", ""))
-	if removes(node) {
-		n = Unlimited
-	} else if err != nil || n < 1 {
-		return fmt.Errorf("line %d: concurrency is %q; write a whole number, or none", node.Line, node.Value)
+	return readLimit(node, "concurrency", (*int)(c))
+}
+
+type failures int
+
+func (f *failures) UnmarshalYAML(node *yaml.Node) error { return readLimit(node, "breaker", (*int)(f)) }
+
+func readLimit(node *yaml.Node, name string, n *int) (err error) {
+	if *n, err = strconv.Atoi(strings.ReplaceAll(node.Value, "_", "")); removes(node) {
+		*n = Unlimited
+	} else if err != nil || *n < 1 {
+		return fmt.Errorf("line %d: %s is %q; write a whole number, or none", node.Line, name, node.Value)
 	}
-	*c = concurrency(n)
 	return nil
 }
 

@@ -33,6 +33,7 @@ type delivery interface {
 	Row() *tables.Message
 	QueueNames() []string
 	Limits() (timeout time.Duration, attempts int)
+	Free() bool
 	Allow(time.Duration)
 	ShouldYield() bool
 	Aside(wait func())

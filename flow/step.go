@@ -185,8 +185,11 @@ func (r *run) fail(s *tables.Step, failure error, attempts int) {
 		return
 	}
 	named, before := fmt.Errorf("step %q: %w", s.Name, failure), s.Attempts
-	s.Attempts, s.Error = s.Attempts+1, failureOf(named, s.Name)
-	last := s.Attempts >= attempts || asked.Action == handlers.ActionReject
+	last := asked.Action == handlers.ActionReject
+	if s.Error = failureOf(named, s.Name); last || !r.delivery.Free() {
+		s.Attempts++
+		last = last || s.Attempts >= attempts
+	}
 	if last && s.Kind != tables.KindUndo {
 		r.store(s, tables.StepFailed)
 		r.commit()

@@ -48,6 +48,7 @@ func wrap(h Handler, fn HandleFunc) Handler {
 		return nil // Register reports it
 	}
 	wrapped := funcHandler{queue: h.Queue(), tableName: h.TableName(), routing: work.RoutingOf(h), fn: fn}
+	wrapped.defaults = work.DefaultsOf(h)
 	if v, ok := h.(validator); ok {
 		wrapped.fault = v.Validate()
 	}

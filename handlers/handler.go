@@ -65,12 +65,14 @@ type funcHandler struct {
 	fn               HandleFunc
 	tx               bool
 	routing          work.Routing
-	fault            error // for Register to report
+	fault            error         // for Register to report
+	defaults         work.Defaults // of the handler that it wraps
 }
 
 func (h funcHandler) Queue() string                                { return h.queue }
 func (h funcHandler) TableName() string                            { return h.tableName }
 func (h funcHandler) Transactional() bool                          { return h.tx }
+func (h funcHandler) QueueDefaults() work.Defaults                 { return h.defaults }
 func (h funcHandler) Routing() work.Routing                        { return h.routing }
 func (h funcHandler) Validate() error                              { return h.fault }
 func (h funcHandler) Handle(ctx context.Context, m *Message) error { return h.fn(ctx, m) }

@@ -77,6 +77,8 @@ type Queue struct {
 	GroupChanges int64
 
 	DeadLetterTo string // a routing key
+	Breaker      Breaker
+	Trouble      Trouble
 }
 
 // Nowhere, as a DeadLetterTo, is only in a config.
@@ -120,8 +122,8 @@ func ReadCatalogue(x sqldb.Session, tableNames []string) (c Catalogue, err error
 
 // ReadQueues reads the queues that differ from the default.
 func ReadQueues(x sqldb.Session) (Queues, error) {
-	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR dead_letter_to <> ''
-		OR paused + broadcast + group_changes + concurrency + rate + group_concurrency + group_rate > 0`)
+	return readQueues(x, `keyspace <> '' OR renamed_to <> '' OR ordering <> '' OR dead_letter_to <> '' OR breaker <> 0
+		OR paused + broadcast + group_changes + concurrency + rate + group_concurrency + group_rate + outage > 0`)
 }
 
 // LockAndReadQueues is [LockQueues] for a caller that will change their settings.
@@ -132,15 +134,16 @@ func LockAndReadQueues(x sqldb.Session, names []string) (Queues, error) {
 func readQueues(x sqldb.Session, condition string, values ...any) (Queues, error) {
 	queues := Queues{}
 	st := x.SQL(`SELECT {name}, {keyspace}, {renamed_to}, {ordering}, paused, broadcast,
-		 concurrency, rate, rate_per,
-		group_concurrency, group_rate, group_rate_per, group_rules, group_changes, {dead_letter_to}
+		concurrency, rate, rate_per,
+		group_concurrency, group_rate, group_rate_per, group_rules, group_changes, {dead_letter_to},
+		breaker, breaker_per_group, outage
 		FROM ack_queue {by id} WHERE `)
 	return queues, st.Add(condition, values...).Each(func(rows *sql.Rows) error {
 		var q Queue
 		err := rows.Scan(&q.Name, &q.Keyspace, &q.RenamedTo, &q.Order, &q.Paused, &q.Broadcast,
 			&q.Concurrency, &q.Rate, &q.Per,
 			&q.PerGroup.Concurrency, &q.PerGroup.Rate, &q.PerGroup.Per, &q.GroupRules, &q.GroupChanges,
-			&q.DeadLetterTo)
+			&q.DeadLetterTo, &q.Breaker.Failures, &q.Breaker.PerGroup, &q.Trouble)
 		q.Per *= time.Microsecond
 		q.PerGroup.Per *= time.Microsecond
 		queues[q.Name] = q

@@ -78,6 +78,7 @@ type Hold struct {
 	ClaimedAt sqldb.Time
 	Ordered   bool       // it holds its business key in an ordered queue
 	Counted   bool       // against its group's concurrency
+	Trial     bool       // it is the one message that an open breaker lets through
 	Share     string     // names its unique key in the node's [Shares], until its handler returns
 	Deadline  sqldb.Time // the end of its longest wait, if it is debounced and has repeats
 }

@@ -16,6 +16,10 @@ const (
 
 	ForDebounce Reason = "debounce" // its unique key has not been quiet for long enough
 
+	// Those around an outage.
+	ForFixedRetry Reason = "fixed_retry" // it failed, and the end of an outage does not shorten its wait
+	ForRecovery   Reason = "recovery"    // it was made due early, so its next failure costs no attempt
+
 	// Those of a workflow's run.
 	ForSleep    Reason = "sleep"
 	ForSignal   Reason = "signal"
@@ -57,7 +61,7 @@ func (m *Message) StateAt(now sqldb.Time) State {
 		return Due
 	case m.Parked() || m.WaitsFor == ForUnique:
 		return Blocked
-	case m.Attempts > 0 && m.WaitsFor != ForSnooze:
+	case m.Attempts > 0 && m.WaitsFor != ForSnooze || m.WaitsFor == ForRetry || m.WaitsFor == ForFixedRetry:
 		return Retrying
 	default:
 		return Scheduled

@@ -55,6 +55,9 @@ func (d decoder) value(node *yaml.Node, out reflect.Value) error {
 	case reflect.Map:
 		return d.mapping(node, out)
 	case reflect.Struct:
+		if node.Kind == yaml.ScalarNode && out.NumField() > 0 && out.Type().Field(0).Tag.Get("alone") == "yes" {
+			return d.scalar(node, out.Field(0)) // which stands for the whole
+		}
 		return d.settings(node, out)
 	default:
 		return d.scalar(node, out)

@@ -198,4 +198,33 @@ CREATE TABLE IF NOT EXISTS ack_signal (
 -- The routing key under which a queue's dead letters are published again.
 ALTER TABLE ack_queue ADD COLUMN dead_letter_to VARCHAR(100) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
+-- How many messages must fail in a row for a breaker to hold the queue, or each of its groups; -1 if it was removed.
+-- outage is 1 if the queue has rows in ack_outage, and 2 if one of those holds messages back.
+ALTER TABLE ack_queue ADD COLUMN breaker INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN breaker_per_group INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+ALTER TABLE ack_queue ADD COLUMN outage INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+
+-- The queues and groups that have failed since their last success, or are catching up. queue is its first name,
+-- scope is empty or 'group:' and a name, and detail is JSON.
+CREATE TABLE IF NOT EXISTS ack_outage (
+  queue    VARCHAR(100) NOT NULL,
+  scope    VARCHAR(200) NOT NULL,
+  since    BIGINT NOT NULL,
+  last_at  BIGINT NOT NULL,
+  failures BIGINT NOT NULL,
+  error    VARCHAR(200) NOT NULL,
+  alarm    VARCHAR(16) NOT NULL,
+  held_at  BIGINT NOT NULL,
+  trial_at BIGINT NOT NULL,
+  trials   BIGINT NOT NULL,
+  ramp_at  BIGINT NOT NULL,
+  ramp_end BIGINT NOT NULL,
+  admitted BIGINT NOT NULL,
+  due_at   BIGINT NOT NULL,
+  detail   LONGTEXT NOT NULL,
+  PRIMARY KEY (queue, scope),
+  KEY ack_outage_due (queue, due_at),
+  KEY ack_outage_held (queue, held_at, ramp_end)
+) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
+
 INSERT IGNORE INTO ack_migration (version, min_version) VALUES (2, 1);

@@ -200,4 +200,33 @@ CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
 -- The routing key under which a queue's dead letters are published again.
 ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS dead_letter_to varchar(100) COLLATE "C" NOT NULL DEFAULT '';
 
+-- How many messages must fail in a row for a breaker to hold the queue, or each of its groups; -1 if it was removed.
+-- outage is 1 if the queue has rows in ack_outage, and 2 if one of those holds messages back.
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS breaker integer NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS breaker_per_group integer NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS outage integer NOT NULL DEFAULT 0;
+
+-- The queues and groups that have failed since their last success, or are catching up. queue is its first name,
+-- scope is empty or 'group:' and a name, and detail is JSON.
+CREATE TABLE IF NOT EXISTS ack_outage (
+  queue    varchar(100) COLLATE "C" NOT NULL,
+  scope    varchar(200) COLLATE "C" NOT NULL,
+  since    bigint NOT NULL,
+  last_at  bigint NOT NULL,
+  failures bigint NOT NULL,
+  error    varchar(200) COLLATE "C" NOT NULL,
+  alarm    varchar(16) COLLATE "C" NOT NULL,
+  held_at  bigint NOT NULL,
+  trial_at bigint NOT NULL,
+  trials   bigint NOT NULL,
+  ramp_at  bigint NOT NULL,
+  ramp_end bigint NOT NULL,
+  admitted bigint NOT NULL,
+  due_at   bigint NOT NULL,
+  detail   text NOT NULL,
+  PRIMARY KEY (queue, scope)
+);
+CREATE INDEX IF NOT EXISTS ack_outage_due ON ack_outage (queue, due_at);
+CREATE INDEX IF NOT EXISTS ack_outage_held ON ack_outage (queue, held_at, ramp_end);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

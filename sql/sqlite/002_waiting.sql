@@ -197,4 +197,33 @@ CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
 -- The routing key under which a queue's dead letters are published again.
 ALTER TABLE ack_queue ADD COLUMN dead_letter_to TEXT NOT NULL DEFAULT '';
 
+-- How many messages must fail in a row for a breaker to hold the queue, or each of its groups; -1 if it was removed.
+-- outage is 1 if the queue has rows in ack_outage, and 2 if one of those holds messages back.
+ALTER TABLE ack_queue ADD COLUMN breaker INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN breaker_per_group INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE ack_queue ADD COLUMN outage INTEGER NOT NULL DEFAULT 0;
+
+-- The queues and groups that have failed since their last success, or are catching up. queue is its first name,
+-- scope is empty or 'group:' and a name, and detail is JSON.
+CREATE TABLE IF NOT EXISTS ack_outage (
+  queue    TEXT NOT NULL,
+  scope    TEXT NOT NULL,
+  since    INTEGER NOT NULL,
+  last_at  INTEGER NOT NULL,
+  failures INTEGER NOT NULL,
+  error    TEXT NOT NULL,
+  alarm    TEXT NOT NULL,
+  held_at  INTEGER NOT NULL,
+  trial_at INTEGER NOT NULL,
+  trials   INTEGER NOT NULL,
+  ramp_at  INTEGER NOT NULL,
+  ramp_end INTEGER NOT NULL,
+  admitted INTEGER NOT NULL,
+  due_at   INTEGER NOT NULL,
+  detail   TEXT NOT NULL,
+  PRIMARY KEY (queue, scope)
+) STRICT;
+CREATE INDEX IF NOT EXISTS ack_outage_due ON ack_outage (queue, due_at);
+CREATE INDEX IF NOT EXISTS ack_outage_held ON ack_outage (queue, held_at, ramp_end);
+
 INSERT INTO ack_migration (version, min_version) VALUES (2, 1) ON CONFLICT DO NOTHING;

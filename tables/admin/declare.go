@@ -28,7 +28,9 @@ type Declaration struct {
 	Order             tables.Order
 	Limits, PerGroup  tables.Limits
 
-	DeadLetterTo string
+	DeadLetterTo   string
+	Breaker        tables.Breaker
+	DefaultBreaker tables.Breaker // if none was ever declared or removed
 }
 
 // over returns what a stored queue becomes.
@@ -39,6 +41,7 @@ func (d Declaration) over(q tables.Queue) tables.Queue {
 	if q.Order = cmp.Or(d.Order, q.Order); q.Order == tables.Unordered {
 		q.Order = ""
 	}
+	q.Breaker = cmp.Or(d.Breaker, q.Breaker, d.DefaultBreaker)
 	if q.DeadLetterTo = cmp.Or(d.DeadLetterTo, q.DeadLetterTo); q.DeadLetterTo == tables.Nowhere {
 		q.DeadLetterTo = ""
 	}
@@ -142,7 +145,7 @@ func storeSettings(x sqldb.Session, c tables.Catalogue, some []Declaration) (don
 		}
 		settings := tables.Queue{
 			Broadcast: q.Broadcast, Order: q.Order, Limits: q.Limits, PerGroup: q.PerGroup,
-			DeadLetterTo: q.DeadLetterTo,
+			DeadLetterTo: q.DeadLetterTo, Breaker: q.Breaker,
 		}
 		alike[settings] = append(alike[settings], q.Name)
 	}
@@ -162,6 +165,7 @@ func writeSettings(x sqldb.Session, q tables.Queue, names ...string) error {
 			q.PerGroup.Concurrency, q.PerGroup.Rate, q.PerGroup.Per.Microseconds()).
 		Add(", broadcast = ?", q.Broadcast).
 		Add(", dead_letter_to = ?", q.DeadLetterTo).
+		Add(", breaker = ?, breaker_per_group = ?", q.Breaker.Failures, q.Breaker.PerGroup).
 		Add(" WHERE name ?", sqldb.OneOf(names)).Exec()
 }
 

@@ -153,7 +153,7 @@ func (w *walk) run(ctx context.Context, db *sqldb.DB, fn func(sqldb.Session, ste
 }
 
 // failedTest narrows a walk down to the rows that may be retrying.
-const failedTest = " AND attempts > 0 AND due_at > {now}"
+const failedTest = " AND (attempts > 0 OR waits_for <> '') AND due_at > {now}"
 
 // RetryNow makes the messages that wait after a failure due.
 func RetryNow(ctx context.Context, db *sqldb.DB, f tables.Filter) (total int, err error) {

@@ -68,7 +68,7 @@ func Take(ctx context.Context, conn *sqldb.Conn, claim *Claim) error {
 		claim.Routed, claim.Changed = Routed{}, 0
 		a := &admission{x: x, Claim: claim}
 		steps := []func() error{
-			a.lockRows, a.lockQueues, a.takeFree, a.collapse, a.admit, a.route,
+			a.lockRows, a.lockQueues, a.readBreakers, a.takeFree, a.collapse, a.admit, a.route,
 			a.noteCaught, a.broadcast, a.record,
 		}
 		for _, step := range steps {

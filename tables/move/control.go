@@ -12,6 +12,7 @@ type Control struct {
 	Queues        tables.Queues
 	PausedPollers []int
 	Recheck       bool      // keys wait for [Recheck]
+	OutagesDue    []string  // the keyspaces that wait for [Tend]
 	Gone          sqldb.IDs // of the messages that were asked about
 }
 
@@ -26,6 +27,9 @@ func ReadControl(ctx context.Context, conn *sqldb.Conn, held sqldb.IDs) (control
 				control.Recheck, err = notesDue(x)
 				break
 			}
+		}
+		if err == nil {
+			control.OutagesDue, err = outagesDue(x, control.Queues)
 		}
 		if err != nil {
 			return err

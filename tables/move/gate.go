@@ -19,7 +19,8 @@ const (
 )
 
 // gate decides which messages of one queue may start. It partitions them in four ways: by business key if the
-// queue is ordered, by unique key, by group, and as a whole. The last two may have a concurrency and a rate.
+// queue is ordered, by unique key, by group, and as a whole. The last two may have a concurrency, a rate and a
+// breaker.
 type gate struct {
 	tables.Queue
 	now     sqldb.Time
@@ -29,6 +30,8 @@ type gate struct {
 
 	whole  limit
 	groups map[string]*groupGate // nil unless the queue limits its groups
+
+	breakers map[tables.Scope]*breaker // those that are open, or have lately closed
 }
 
 // groupGate is a gate's part for one group.
@@ -68,6 +71,10 @@ func (g *gate) decide(m *tables.Message, unsure bool) (v verdict, shares []strin
 	if wait := g.whole.wait(g.now, g.running); wait > 0 {
 		return verdict{wait: wait}, nil
 	}
+	b := g.breakerOf(m)
+	if v := b.verdict(g.now); v.wait > 0 {
+		return v, nil
+	}
 	if group := g.groups[m.Group]; group != nil {
 		if group.paused {
 			return verdict{wait: longestHold, group: true}, nil
@@ -77,11 +84,12 @@ func (g *gate) decide(m *tables.Message, unsure bool) (v verdict, shares []strin
 		}
 		shares, m.Counted = group.take(shares), group.Concurrency > 0
 	}
+	m.Trial = b.take(g.now)
 	return verdict{}, g.whole.take(shares)
 }
 
-// counts reports whether the queue has any limit.
-func (g *gate) counts() bool { return g.Limits != tables.Limits{} || g.LimitsGroups() }
+// counts reports whether the queue has any limit, or a breaker at work.
+func (g *gate) counts() bool { return g.Limits != tables.Limits{} || g.LimitsGroups() || g.Breaks() }
 
 // readGroups learns about the groups of some messages.
 func (g *gate) readGroups(x sqldb.Session, messages []*tables.Message) error {
@@ -103,8 +111,11 @@ func (g *gate) readGroups(x sqldb.Session, messages []*tables.Message) error {
 	return err
 }
 
-// charge stores what the claim has used of the rates.
+// charge stores what the claim has used of the rates and breakers.
 func (g *gate) charge(x sqldb.Session) error {
+	if err := g.chargeBreakers(x); err != nil {
+		return err
+	}
 	if g.whole.used > 0 {
 		err := x.SQL("UPDATE ack_queue SET rate_next_at = ? WHERE name = ?", g.whole.next(), g.Name).Exec()
 		if err != nil {

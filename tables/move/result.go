@@ -20,6 +20,7 @@ type Result struct {
 
 	// A message that stays is due after Delay and a part of Jitter.
 	Delay, Jitter time.Duration
+	Fixed         bool          // even if an outage ends
 	WaitsFor      tables.Reason // set for a run that is parked
 }
 

@@ -152,6 +152,9 @@ func requeue(x sqldb.Session, g *group) error {
 	case g.Error == "":
 		return x.Update(tables.MessageTable, g.ids, set, append(values, tables.ForSnooze)...)
 	}
-	return x.Update(tables.MessageTable, g.ids, set+", crashes = 0, error = ?",
-		append(values, tables.ForRetry, g.errors())...)
+	reason := tables.ForRetry
+	if g.Fixed {
+		reason = tables.ForFixedRetry
+	}
+	return x.Update(tables.MessageTable, g.ids, set+", crashes = 0, error = ?", append(values, reason, g.errors())...)
 }

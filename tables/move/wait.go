@@ -53,6 +53,8 @@ func SetDueTime(x sqldb.Session, messages []*tables.Message, dueTime func(*table
 			c.dueAt, c.notBefore = tables.Never+c.dueAt, c.dueAt
 		case c.reason == tables.ForDebounce || c.reason == tables.ForUnique:
 			c.reason = ""
+		case c.reason == tables.ForRetry: // the end of an outage must not move it again
+			c.reason = tables.ForFixedRetry
 		}
 		if c.dueAt != m.DueAt || c.reason != m.WaitsFor {
 			alike[c] = append(alike[c], m.ID)

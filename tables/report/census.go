@@ -53,8 +53,9 @@ func fromStretch(st *sqldb.Statement, s stretch) *sqldb.Statement {
 
 // waitingState writes [tables.Message.StateAt] for a row that is not due.
 func waitingState(st *sqldb.Statement) {
-	st.Add("CASE WHEN due_at >= ? OR waits_for = ? THEN ? WHEN attempts > 0 AND waits_for <> ? THEN ? ELSE ? END",
-		tables.NeverFrom, tables.ForUnique, tables.Blocked, tables.ForSnooze, tables.Retrying, tables.Scheduled)
+	st.Add("CASE WHEN due_at >= ? OR waits_for = ? THEN ?", tables.NeverFrom, tables.ForUnique, tables.Blocked).
+		Add(" WHEN attempts > 0 AND waits_for <> ? OR waits_for IN (?, ?) THEN ? ELSE ? END",
+			tables.ForSnooze, tables.ForRetry, tables.ForFixedRetry, tables.Retrying, tables.Scheduled)
 }
 
 // Kind is what the rows of a [Tally] have in common.

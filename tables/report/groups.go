@@ -95,13 +95,13 @@ type queueStream struct {
 	queue string
 }
 
-// HeadFor leaves out of a stream the groups that are paused in one of its queues.
+// HeadFor leaves out of a stream the groups that are paused or held in one of its queues.
 func (s Survey) HeadFor(head tables.Head, queue string) tables.Head {
 	head.DueAt = max(head.DueAt, s.unpaused[queueStream{head.Stream, queue}])
 	return head
 }
 
-// OldestDue is the age of a queue's oldest due message that is in no paused group.
+// OldestDue is the age of a queue's oldest due message that is in no paused or held group.
 func (s Survey) OldestDue(queue string) (oldest time.Duration) {
 	for _, head := range s.Streams {
 		if slices.Contains(s.QueuesOf(head.Stream), queue) {
@@ -115,11 +115,13 @@ func (s Survey) OldestDue(queue string) (oldest time.Duration) {
 func (s *Survey) readPausedGroups(x sqldb.Session) error {
 	s.PausedGroups, s.unpaused = map[string]int{}, map[queueStream]sqldb.Time{}
 	for name, q := range s.Queues {
-		if q.GroupRules == tables.NoRules {
+		if q.GroupRules == tables.NoRules && !q.Breaks() {
 			continue
 		}
 		paused, err := tables.ReadGroups(x, s.Queues.Get(name), "paused <> 0")
-		s.PausedGroups[name] = len(paused)
+		if s.PausedGroups[name] = len(paused); err == nil && q.Breaks() {
+			err = addHeldGroups(x, s.Queues.Get(name), paused)
+		}
 		for _, head := range s.Streams {
 			if err == nil && len(paused) > 0 && head.Age() > 0 && slices.Contains(s.QueuesOf(head.Stream), name) {
 				s.unpaused[queueStream{head.Stream, name}], err = firstDueBut(x, head, paused)

@@ -21,9 +21,10 @@ type Survey struct {
 	Lanes         tables.Lanes
 	LaneOf        tables.LaneOf
 	Nodes         []tables.Node
-	Streams       []tables.Head   // due or not
-	Redeployed    tables.Bindings // retired bindings with whose handlers a process has started since
-	Caught        []string        // some of the routing keys that only catch-alls consume
+	Streams       []tables.Head      // due or not
+	Redeployed    tables.Bindings    // retired bindings with whose handlers a process has started since
+	Caught        []string           // some of the routing keys that only catch-alls consume
+	Outages       map[string]Outages // by queue
 	Strays        []Stray
 	PausedGroups  map[string]int // by queue
 	ReadOnly      bool           // the server, though on MySQL an administrator may still write
@@ -71,6 +72,9 @@ func TakeSurvey(ctx context.Context, db *sqldb.DB) (survey Survey, err error) {
 			return err
 		}
 		if survey.Strays, err = readStrays(x); err != nil {
+			return err
+		}
+		if survey.Outages, err = readOutages(x, survey.Queues); err != nil {
 			return err
 		}
 		survey.Nodes, err = tables.ReadNodes(x)
