@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/work"
 )
 
 // Handler makes a handler for queue that posts the body of each message to an endpoint.
 // A 2xx acks it, unless it has a chat robot's error code. Anything else is a failure, which is
-// retried no sooner than the reply's Retry-After asks, up to a day. The queue's timeout bounds
-// each request.
+// retried no sooner than the reply's Retry-After asks, up to a day. A 410 pauses the queue.
+// Unless its settings say otherwise, a request has 30 s, and the queue has a breaker for 20 failures.
 //
 // Register refuses the handler if the endpoint is not valid or has no secret.
 func Handler(queue, tableName string, to Endpoint) handlers.Handler {
@@ -35,6 +37,9 @@ func Handler(queue, tableName string, to Endpoint) handlers.Handler {
 	return h
 }
 
+// overloaded is the replies of a server that a quick retry would only hurt.
+var overloaded = []int{http.StatusBadGateway, http.StatusGatewayTimeout}
+
 type handler struct {
 	queue, tableName string
 	sender           *sender
@@ -44,6 +49,11 @@ type handler struct {
 func (h handler) Queue() string     { return h.queue }
 func (h handler) TableName() string { return h.tableName }
 func (h handler) Validate() error   { return h.fault }
+
+// QueueDefaults is for the engine. Standard Webhooks recommends a timeout of 15 to 30 s.
+func (handler) QueueDefaults() work.Defaults {
+	return work.Defaults{Timeout: 30 * time.Second, Failures: 20}
+}
 
 func (h handler) Handle(ctx context.Context, m *handlers.Message) error {
 	if h.fault != nil { // a wrapper hid Validate
@@ -63,9 +73,11 @@ func (h handler) Handle(ctx context.Context, m *handlers.Message) error {
 	}
 	_, err := h.sender.post(ctx, m.UID, header, m.Body)
 	switch refused, ok := errors.AsType[*refusal](err); {
+	case ok && refused.status == http.StatusGone:
+		return handlers.RetryLater(&work.StopError{Reason: err})
 	case ok && refused.wait > 0:
 		return handlers.RetryAfter(max(refused.wait, leastWait(m.Attempt)), err)
-	case ok && refused.status < http.StatusInternalServerError:
+	case ok && (refused.status < http.StatusInternalServerError || slices.Contains(overloaded, refused.status)):
 		return handlers.RetryLater(err)
 	default:
 		return err

@@ -120,9 +120,10 @@ func ownAlert(a engine.Alert, _ string) any {
 		Queue     string           `json:"queue,omitempty"`
 		TableName string           `json:"table_name,omitempty"`
 		Lane      string           `json:"lane,omitempty"`
+		Group     string           `json:"group,omitempty"`
 		UID       string           `json:"uid,omitempty"`
 		Count     int              `json:"count,omitempty"`
-	}{a.Text, a.Kind, a.Queue, a.TableName, a.Lane, a.UID, a.Count}
+	}{a.Text, a.Kind, a.Queue, a.TableName, a.Lane, a.Group, a.UID, a.Count}
 }
 
 func robotAlert(a engine.Alert, _ string) any {
@@ -152,11 +153,12 @@ func slackAlert(a engine.Alert, _ string) any {
 	}
 }
 
-// alertmanagerAlert has as labels only what makes alerts repeats of each other. It has no end, so
-// Alertmanager resolves it when the repeats stop.
+// alertmanagerAlert has as labels only what makes alerts repeats of each other. Alertmanager resolves it when
+// the repeats stop, or at a recovery, which is the end of the alert that the queue fails.
 func alertmanagerAlert(a engine.Alert, _ string) any {
 	labels := object{"alertname": "acktable_" + a.Kind}
-	for name, value := range map[string]string{"queue": a.Queue, "table_name": a.TableName, "lane": a.Lane} {
+	about := map[string]string{"queue": a.Queue, "table_name": a.TableName, "lane": a.Lane, "group": a.Group}
+	for name, value := range about {
 		if value != "" {
 			labels[name] = value
 		}
@@ -165,7 +167,11 @@ func alertmanagerAlert(a engine.Alert, _ string) any {
 	if a.UID != "" {
 		annotations["uid"] = a.UID
 	}
-	return []object{{"labels": labels, "annotations": annotations}}
+	alert := object{"labels": labels, "annotations": annotations}
+	if a.Kind == engine.AlertRecovered {
+		labels["alertname"], alert["endsAt"] = "acktable_"+engine.AlertFailing, time.Now().UTC()
+	}
+	return []object{alert}
 }
 
 // signature is HMAC-SHA256 in base64.

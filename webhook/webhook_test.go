@@ -110,6 +110,8 @@ func TestReplyDecidesTheOutcome(t *testing.T) {
 		delay           time.Duration
 	}{
 		{500, 1, "", "", 0},
+		{502, 1, "", later, 0},
+		{504, 1, "", later, 0},
 		{400, 1, "", later, 0},
 		{307, 1, "", later, 0},
 		{429, 1, "90", after, 90 * time.Second},
