@@ -24,6 +24,9 @@ var (
 	deadLetters = newGauge("queue_dead_letters", "Dead letters that are neither replayed nor discarded.",
 		add, "queue")
 	pausedGroups   = newGauge("queue_paused_groups", "Groups that are paused in the queue.", add, "queue")
+	failing        = newGauge("queue_failing", "Whether everything in the queue fails.", highest, "queue")
+	held           = newGauge("queue_held", "Whether its breaker holds the queue.", highest, "queue")
+	heldGroups     = newGauge("queue_held_groups", "Groups that their breakers hold.", add, "queue")
 	scheduleNextAt = newGauge("schedule_next_timestamp_seconds", "When the schedule's next tick is due.",
 		lowest, "schedule")
 	schedulePaused   = newGauge("schedule_paused", "Whether the declared schedule is paused.", lowest, "schedule")
@@ -73,7 +76,8 @@ type collector struct{ eng *engine.Engine }
 
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	for _, g := range slices.Concat([]*gauge{up, nodes, problems, unrouted, deadLetters, scheduleNextAt},
-		[]*gauge{pausedGroups, schedulePaused, runTimeSchedules}, queues.gauges(), lanes.gauges()) {
+		[]*gauge{pausedGroups, failing, held, heldGroups, schedulePaused, runTimeSchedules},
+		queues.gauges(), lanes.gauges()) {
 		out <- g.desc
 	}
 }
@@ -102,6 +106,9 @@ func (s scrape) recordStats(stats engine.Stats) {
 		queues.record(s, bounded(i, q.Name), q.Counts, q.Paused, consumers[q.Name])
 		s.record(pausedGroups, float64(q.PausedGroups), bounded(i, q.Name))
 		s.record(deadLetters, float64(q.Dead), bounded(i, q.Name))
+		s.record(failing, oneIf(q.Outage != nil), bounded(i, q.Name))
+		s.record(held, oneIf(q.Outage != nil && q.Outage.Held), bounded(i, q.Name))
+		s.record(heldGroups, float64(q.HeldGroupCount), bounded(i, q.Name))
 	}
 	for i, lane := range stats.Lanes {
 		lanes.record(s, bounded(i, lane.Name), lane.Counts, lane.Paused, lane.Nodes)
@@ -114,7 +121,7 @@ func (s scrape) recordStats(stats engine.Stats) {
 	s.recordSchedules(stats)
 	for _, kind := range []engine.AlertKind{
 		engine.AlertUnrouted, engine.AlertNoConsumer, engine.AlertUnpolledLane, engine.AlertStuck, engine.AlertRetired,
-		engine.AlertStraySignal, engine.AlertCatchAll,
+		engine.AlertStraySignal, engine.AlertCatchAll, engine.AlertFailing,
 		engine.AlertDatabase,
 	} {
 		s.record(problems, 0, string(kind))

@@ -13,8 +13,22 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Queue {{ $labels.queue }} has {{ $value }} dead letters to replay or discard"}
 
+      - alert: AcktableQueueFailing
+        expr: max by (job, queue) (acktable_queue_failing) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "Everything in queue {{ $labels.queue }} fails"}
+
+      - alert: AcktableGroupsHeld
+        expr: max by (job, queue) (acktable_queue_held_groups) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Breakers hold {{ $value }} groups of queue {{ $labels.queue }}"}
+
       - alert: AcktableOldBacklog
-        expr: max by (job, queue) (acktable_queue_oldest_due_seconds unless acktable_queue_paused == 1) > 600
+        expr: >-
+          max by (job, queue) (acktable_queue_oldest_due_seconds
+          unless acktable_queue_paused + acktable_queue_held > 0) > 600
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "A message of queue {{ $labels.queue }} has been due for {{ $value | humanizeDuration }}"}

@@ -31,8 +31,8 @@ func (q queueRow) Unattended() bool { return q.Nodes == 0 && len(q.TableNames) >
 // urgency is coarse, so that rows keep their places while counts change.
 func (q queueRow) urgency() int {
 	troubles := []bool{
-		q.Stalled, q.Paused || q.PausedGroups > 0, q.Dead > 0, q.OldestDue > time.Minute,
-		q.Retrying+q.Blocked > 0, true,
+		q.Stalled || q.Outage != nil || q.HeldGroupCount > 0,
+		q.Paused || q.PausedGroups > 0, q.Dead > 0, q.OldestDue > time.Minute, q.Retrying+q.Blocked > 0, true,
 	}
 	return slices.Index(troubles, true)
 }
@@ -46,7 +46,9 @@ func queueRows(stats engine.Stats) (rows []queueRow) {
 		}
 	}
 	for _, problem := range stats.Problems {
-		stalled[problem.Queue] = stalled[problem.Queue] || problem.Kind != engine.AlertStraySignal
+		if problem.Kind != engine.AlertStraySignal && problem.Kind != engine.AlertFailing {
+			stalled[problem.Queue] = true
+		}
 	}
 	for _, q := range stats.Queues {
 		rows = append(rows, queueRow{q, nodes[q.Name], stalled[q.Name]})

@@ -57,10 +57,11 @@ func TestJSONFieldsAreStable(t *testing.T) {
 		require.Equal(r, "ack attempts due_at error expires_at finished_at group headers id key msg priority "+
 			"published_at queue remark run_id size state table_name uid",
 			fields(decode[page](r, "trace", "A1").Messages[0]))
-		require.Equal(r, "lanes nodes problems queues routes run_time_schedules schedules",
+		require.Equal(r, "lanes nodes outages problems queues routes run_time_schedules schedules",
 			fields(decode[object](r, "stats")))
 		for command, want := range map[string]string{
-			"queues": "blocked concurrency dead due estimated name oldest_due_seconds order paused rate " +
+			"queues": "blocked breaker breaker_per_group broadcast concurrency dead dead_letter_to due estimated " +
+				"held held_groups name oldest_due_seconds order paused paused_groups per_group rate " +
 				"rate_per_seconds retrying running scheduled table_names",
 			"lanes": "ack blocked dead due estimated name nodes oldest_due_seconds paused retrying running scheduled",
 			"routes": "blocked due estimated lanes oldest_due_seconds pattern queues retrying running " +

@@ -20,6 +20,7 @@ var statsParts = []struct {
 }{
 	{"queues", "List the queues, with their counts, limits and routing keys",
 		func(s engine.Stats) []record { return records(s.Queues, queueRecord) }},
+	{"outages", "List the queues in which everything fails, and the groups that breakers hold", outageRecords},
 	{"lanes", "List the lanes, with their ack values and counts",
 		func(s engine.Stats) []record { return records(s.Lanes, laneRecord) }},
 	{"routes", "List the routing keys, and the lanes and queues that they lead to",
@@ -93,6 +94,9 @@ func countsRecord(name field, c engine.Counts, more ...field) record {
 
 func queueRecord(q engine.QueueStats) record {
 	var rules []string
+	if q.Outage != nil {
+		rules = append(rules, strings.ToUpper(outageState(*q.Outage)))
+	}
 	if q.Broadcast {
 		rules = append(rules, "broadcast")
 	}
@@ -106,6 +110,9 @@ func queueRecord(q engine.QueueStats) record {
 	if q.PausedGroups > 0 {
 		rules = append(rules, fmt.Sprint("groups paused: ", q.PausedGroups))
 	}
+	if q.Breaker.Failures > 0 {
+		rules = append(rules, breakerRule(q.Breaker))
+	}
 	if q.DeadLetterTo != "" {
 		rules = append(rules, "dead letters to "+q.DeadLetterTo)
 	}
@@ -116,6 +123,8 @@ func queueRecord(q engine.QueueStats) record {
 		number("rate", q.Rate.Count).jsonOnly(), span("rate_per", q.Rate.Per).jsonOnly(),
 		newField("per_group", limitsRecord(q.PerGroup), "").jsonOnly(),
 		number("paused_groups", q.PausedGroups).jsonOnly(),
+		yesNo("held", q.Outage != nil && q.Outage.Held).jsonOnly(), number("held_groups", q.HeldGroupCount).jsonOnly(),
+		number("breaker", q.Breaker.Failures).jsonOnly(), yesNo("breaker_per_group", q.Breaker.PerGroup).jsonOnly(),
 		yesNo("broadcast", q.Broadcast).jsonOnly(), text("dead_letter_to", q.DeadLetterTo).jsonOnly(),
 		names("table_names", q.TableNames).headed("ROUTING KEYS"))
 }
