@@ -4,17 +4,74 @@
 
 -- +goose Up
 
--- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
-ALTER TABLE ack_message ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-ALTER TABLE ack_message ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+-- waits_for is why a message is not due, and not_before keeps its due time while it is parked. due_set_at is when the
+-- engine last set that time, which shows one that a wrong clock has set. It shares unique_key with its repeats.
+-- group_key is its tenant or other group, and run_key the id of the run that travels as this message.
+ALTER TABLE ack_message
+  ADD COLUMN waits_for VARCHAR(16) NOT NULL DEFAULT '',
+  ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN due_set_at BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '',
+  ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '',
+  ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '',
+  ALGORITHM = INSTANT;
+-- Finds each group's due rows, so that groups can take turns.
+CREATE INDEX ack_message_group ON ack_message
+  (table_name, queue, poller, priority, crashes, group_key, due_at) LOCK = NONE;
 
--- When the engine last set a due time or opened a window, which shows those that a wrong clock has set.
-ALTER TABLE ack_message ADD COLUMN due_set_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+-- The same keys stay with it in history.
+ALTER TABLE ack_history
+  ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '',
+  ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '',
+  ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '',
+  ALGORITHM = INSTANT;
+
+-- The group_ columns are the limits of each group. group_rules is 1 if ack_group has a pause or limit for one of
+-- them, and 2 if it has a rate; group_changes counts the changes to those. broadcast is 1 if each process gets every
+-- message. dead_letter_to is the routing key under which dead letters are published again. A breaker is a number of
+-- failures in a row, or -1 if it was removed. outage is 1 if ack_outage has rows, and 2 if one holds messages back.
+ALTER TABLE ack_queue
+  ADD COLUMN group_concurrency INT NOT NULL DEFAULT 0,
+  ADD COLUMN group_rate INT NOT NULL DEFAULT 0,
+  ADD COLUMN group_rate_per BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN group_rules INT NOT NULL DEFAULT 0,
+  ADD COLUMN group_changes BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN broadcast INT NOT NULL DEFAULT 0,
+  ADD COLUMN dead_letter_to VARCHAR(100) NOT NULL DEFAULT '',
+  ADD COLUMN breaker INT NOT NULL DEFAULT 0,
+  ADD COLUMN breaker_per_group INT NOT NULL DEFAULT 0,
+  ADD COLUMN outage INT NOT NULL DEFAULT 0,
+  ALGORITHM = INSTANT;
+
+-- rebound_at is when a retired binding was last brought back. pattern is 1 if its table_name has wildcards.
+ALTER TABLE ack_binding
+  ADD COLUMN rebound_at BIGINT NOT NULL DEFAULT 0,
+  ADD COLUMN pattern INT NOT NULL DEFAULT 0,
+  ALGORITHM = INSTANT;
+CREATE INDEX ack_binding_pattern ON ack_binding (pattern) LOCK = NONE;
+
+-- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
+ALTER TABLE ack_schedule
+  ADD COLUMN declared INT NOT NULL DEFAULT 1,
+  ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '',
+  ADD COLUMN planned_at BIGINT NOT NULL DEFAULT 0,
+  ALGORITHM = INSTANT;
+CREATE INDEX ack_schedule_next ON ack_schedule (declared, next_at) LOCK = NONE;
+CREATE INDEX ack_schedule_planned ON ack_schedule (planned_at) LOCK = NONE;
+CREATE INDEX ack_schedule_group ON ack_schedule (group_key, name) LOCK = NONE;
+
+-- When the window was opened, which shows one that a wrong clock has set.
 ALTER TABLE ack_unique ADD COLUMN opened_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
--- The key that a message shares with its repeats.
-ALTER TABLE ack_message ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-ALTER TABLE ack_history ADD COLUMN unique_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
+-- The length of a node's lease, which shows an expiry that a wrong clock has set.
+ALTER TABLE ack_node ADD COLUMN lease BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+
+-- A digest of the key, which still finds a resend once Erase has replaced the key.
+ALTER TABLE ack_idempotency ADD COLUMN digest VARCHAR(64), ALGORITHM = INSTANT;
+CREATE UNIQUE INDEX ack_idempotency_digest ON ack_idempotency (queue, digest) LOCK = NONE;
+
+-- Finds the place of a message that waits for its key.
+CREATE INDEX ack_turn_message ON ack_turn (message_id) LOCK = NONE;
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
 -- deadline is the end of a debounced one's longest wait.
@@ -38,26 +95,6 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
   due_at     BIGINT NOT NULL
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
-CREATE INDEX ack_turn_message ON ack_turn (message_id) LOCK = NONE;
-
--- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
-ALTER TABLE ack_schedule ADD COLUMN declared INT NOT NULL DEFAULT 1, ALGORITHM = INSTANT;
-ALTER TABLE ack_schedule ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-ALTER TABLE ack_schedule ADD COLUMN planned_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-CREATE INDEX ack_schedule_next ON ack_schedule (declared, next_at) LOCK = NONE;
-CREATE INDEX ack_schedule_planned ON ack_schedule (planned_at) LOCK = NONE;
-CREATE INDEX ack_schedule_group ON ack_schedule (group_key, name) LOCK = NONE;
-
--- When a retired binding was last brought back.
-ALTER TABLE ack_binding ADD COLUMN rebound_at BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-
--- The length of a node's lease, which shows an expiry that a wrong clock has set.
-ALTER TABLE ack_node ADD COLUMN lease BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-
--- A digest of the key, which still finds a resend once Erase has replaced the key.
-ALTER TABLE ack_idempotency ADD COLUMN digest VARCHAR(64), ALGORITHM = INSTANT;
-CREATE UNIQUE INDEX ack_idempotency_digest ON ack_idempotency (queue, digest) LOCK = NONE;
-
 -- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
 -- marks names the messages that it covers.
 CREATE TABLE IF NOT EXISTS ack_operation (
@@ -79,22 +116,6 @@ CREATE TABLE IF NOT EXISTS ack_operation (
   KEY ack_operation_start (started_at)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
--- The tenant, or other group, whose share of a queue a message uses.
-ALTER TABLE ack_message ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-ALTER TABLE ack_history ADD COLUMN group_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-
--- Finds each group's due rows, so that groups can take turns.
-CREATE INDEX ack_message_group ON ack_message
-  (table_name, queue, poller, priority, crashes, group_key, due_at) LOCK = NONE;
-
--- The limits of each of a queue's groups. group_rules is 1 if ack_group has a pause or limit for one of them,
--- and 2 if it has a rate. group_changes counts the changes to those.
-ALTER TABLE ack_queue ADD COLUMN group_concurrency INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN group_rate INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN group_rate_per BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN group_rules INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN group_changes BIGINT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-
 -- The groups that are paused, have limits of their own or have used a rate. queue is its first name.
 -- A limit of 0 is the queue's, and -1 is none.
 CREATE TABLE IF NOT EXISTS ack_group (
@@ -108,19 +129,14 @@ CREATE TABLE IF NOT EXISTS ack_group (
   PRIMARY KEY (queue, group_key)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
--- pattern is 1 if a binding's table_name has wildcards.
-ALTER TABLE ack_binding ADD COLUMN pattern INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-CREATE INDEX ack_binding_pattern ON ack_binding (pattern) LOCK = NONE;
-
 -- The routing keys that, in the last hour, only a pattern for any key has matched.
 CREATE TABLE IF NOT EXISTS ack_caught (
   table_name VARCHAR(100) NOT NULL PRIMARY KEY,
   caught_at  BIGINT NOT NULL
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
 
--- broadcast is 1 if each process gets all of a queue's messages. They read them from ack_broadcast, which keeps them
--- for an hour. seq is the time of the insert, or else one more than the queue's last.
-ALTER TABLE ack_queue ADD COLUMN broadcast INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
+-- What each process reads of a broadcast queue, for an hour. seq is the time of the insert, or else one more than the
+-- last.
 CREATE TABLE IF NOT EXISTS ack_broadcast (
   queue      VARCHAR(100) NOT NULL,
   seq        BIGINT NOT NULL,
@@ -135,10 +151,6 @@ CREATE TABLE IF NOT EXISTS ack_broadcast (
   PRIMARY KEY (queue, seq),
   KEY ack_broadcast_age (seq)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
-
--- The id of the run that travels as a message.
-ALTER TABLE ack_message ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-ALTER TABLE ack_history ADD COLUMN run_key VARCHAR(191) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
 
 -- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
 CREATE TABLE IF NOT EXISTS ack_run (
@@ -194,15 +206,6 @@ CREATE TABLE IF NOT EXISTS ack_signal (
   KEY ack_signal_run (run_key, name),
   KEY ack_signal_seen (seen, created_at)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin;
-
--- The routing key under which a queue's dead letters are published again.
-ALTER TABLE ack_queue ADD COLUMN dead_letter_to VARCHAR(100) NOT NULL DEFAULT '', ALGORITHM = INSTANT;
-
--- How many messages must fail in a row for a breaker to hold the queue, or each of its groups; -1 if it was removed.
--- outage is 1 if the queue has rows in ack_outage, and 2 if one of those holds messages back.
-ALTER TABLE ack_queue ADD COLUMN breaker INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN breaker_per_group INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
-ALTER TABLE ack_queue ADD COLUMN outage INT NOT NULL DEFAULT 0, ALGORITHM = INSTANT;
 
 -- The queues and groups that have failed since their last success, or are catching up. queue is its first name,
 -- scope is empty or 'group:' and a name, and detail is JSON.

@@ -5,17 +5,70 @@
 -- +goose NO TRANSACTION
 -- +goose Up
 
--- Why a message is not due: retry, snooze, order or unique. not_before keeps its due time while it is parked.
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS waits_for varchar(16) COLLATE "C" NOT NULL DEFAULT '';
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS not_before bigint NOT NULL DEFAULT 0;
+-- waits_for is why a message is not due, and not_before keeps its due time while it is parked. due_set_at is when the
+-- engine last set that time, which shows one that a wrong clock has set. It shares unique_key with its repeats.
+-- group_key is its tenant or other group, and run_key the id of the run that travels as this message.
+ALTER TABLE ack_message
+  ADD COLUMN IF NOT EXISTS waits_for varchar(16) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS not_before bigint NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS due_set_at bigint NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+-- Finds each group's due rows, so that groups can take turns.
+-- The expression keeps the planner from taking ack_message_poll, and stepping over other groups.
+CREATE INDEX CONCURRENTLY ack_message_group ON ack_message
+  (table_name, queue, poller, priority, crashes, group_key, (due_at + 0), id);
 
--- When the engine last set a due time or opened a window, which shows those that a wrong clock has set.
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS due_set_at bigint NOT NULL DEFAULT 0;
+-- The same keys stay with it in history.
+ALTER TABLE ack_history
+  ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+
+-- The group_ columns are the limits of each group. group_rules is 1 if ack_group has a pause or limit for one of
+-- them, and 2 if it has a rate; group_changes counts the changes to those. broadcast is 1 if each process gets every
+-- message. dead_letter_to is the routing key under which dead letters are published again. A breaker is a number of
+-- failures in a row, or -1 if it was removed. outage is 1 if ack_outage has rows, and 2 if one holds messages back.
+ALTER TABLE ack_queue
+  ADD COLUMN IF NOT EXISTS group_concurrency integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS group_rate integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS group_rate_per bigint NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS group_rules integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS group_changes bigint NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS broadcast integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS dead_letter_to varchar(100) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS breaker integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS breaker_per_group integer NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS outage integer NOT NULL DEFAULT 0;
+
+-- rebound_at is when a retired binding was last brought back. pattern is 1 if its table_name has wildcards.
+ALTER TABLE ack_binding
+  ADD COLUMN IF NOT EXISTS rebound_at bigint NOT NULL DEFAULT 0,
+  ADD COLUMN IF NOT EXISTS pattern integer NOT NULL DEFAULT 0;
+CREATE INDEX CONCURRENTLY ack_binding_pattern ON ack_binding (pattern);
+
+-- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
+ALTER TABLE ack_schedule
+  ADD COLUMN IF NOT EXISTS declared integer NOT NULL DEFAULT 1,
+  ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '',
+  ADD COLUMN IF NOT EXISTS planned_at bigint NOT NULL DEFAULT 0;
+CREATE INDEX CONCURRENTLY ack_schedule_next ON ack_schedule (declared, next_at);
+CREATE INDEX CONCURRENTLY ack_schedule_planned ON ack_schedule (planned_at);
+CREATE INDEX CONCURRENTLY ack_schedule_group ON ack_schedule (group_key, name);
+
+-- When the window was opened, which shows one that a wrong clock has set.
 ALTER TABLE ack_unique ADD COLUMN IF NOT EXISTS opened_at bigint NOT NULL DEFAULT 0;
 
--- The key that a message shares with its repeats.
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
-ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS unique_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
+-- The length of a node's lease, which shows an expiry that a wrong clock has set.
+ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease bigint NOT NULL DEFAULT 0;
+
+-- A digest of the key, which still finds a resend once Erase has replaced the key.
+ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
+CREATE UNIQUE INDEX CONCURRENTLY ack_idempotency_digest ON ack_idempotency (queue, digest);
+
+-- Finds the place of a message that waits for its key.
+CREATE INDEX CONCURRENTLY ack_turn_message ON ack_turn (message_id);
 
 -- Finds the messages with a unique key, by a digest of that and their routing key.
 -- deadline is the end of a debounced one's longest wait.
@@ -39,26 +92,6 @@ CREATE TABLE IF NOT EXISTS ack_recheck (
   due_at     bigint NOT NULL
 );
 
-CREATE INDEX CONCURRENTLY ack_turn_message ON ack_turn (message_id);
-
--- declared is 0 for a schedule that was set at run time. planned_at is when its next tick was worked out.
-ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS declared integer NOT NULL DEFAULT 1;
-ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
-ALTER TABLE ack_schedule ADD COLUMN IF NOT EXISTS planned_at bigint NOT NULL DEFAULT 0;
-CREATE INDEX CONCURRENTLY ack_schedule_next ON ack_schedule (declared, next_at);
-CREATE INDEX CONCURRENTLY ack_schedule_planned ON ack_schedule (planned_at);
-CREATE INDEX CONCURRENTLY ack_schedule_group ON ack_schedule (group_key, name);
-
--- When a retired binding was last brought back.
-ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS rebound_at bigint NOT NULL DEFAULT 0;
-
--- The length of a node's lease, which shows an expiry that a wrong clock has set.
-ALTER TABLE ack_node ADD COLUMN IF NOT EXISTS lease bigint NOT NULL DEFAULT 0;
-
--- A digest of the key, which still finds a resend once Erase has replaced the key.
-ALTER TABLE ack_idempotency ADD COLUMN IF NOT EXISTS digest varchar(64) COLLATE "C";
-CREATE UNIQUE INDEX CONCURRENTLY ack_idempotency_digest ON ack_idempotency (queue, digest);
-
 -- What operators asked for, and what came of it. selection and preview are JSON. Until it is confirmed,
 -- marks names the messages that it covers.
 CREATE TABLE IF NOT EXISTS ack_operation (
@@ -80,23 +113,6 @@ CREATE TABLE IF NOT EXISTS ack_operation (
 );
 CREATE INDEX IF NOT EXISTS ack_operation_start ON ack_operation (started_at);
 
--- The tenant, or other group, whose share of a queue a message uses.
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
-ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS group_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
-
--- Finds each group's due rows, so that groups can take turns.
--- The expression keeps the planner from taking ack_message_poll, and stepping over other groups.
-CREATE INDEX CONCURRENTLY ack_message_group ON ack_message
-  (table_name, queue, poller, priority, crashes, group_key, (due_at + 0), id);
-
--- The limits of each of a queue's groups. group_rules is 1 if ack_group has a pause or limit for one of them,
--- and 2 if it has a rate. group_changes counts the changes to those.
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_concurrency integer NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate integer NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rate_per bigint NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_rules integer NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS group_changes bigint NOT NULL DEFAULT 0;
-
 -- The groups that are paused, have limits of their own or have used a rate. queue is its first name.
 -- A limit of 0 is the queue's, and -1 is none.
 CREATE TABLE IF NOT EXISTS ack_group (
@@ -110,19 +126,14 @@ CREATE TABLE IF NOT EXISTS ack_group (
   PRIMARY KEY (queue, group_key)
 );
 
--- pattern is 1 if a binding's table_name has wildcards.
-ALTER TABLE ack_binding ADD COLUMN IF NOT EXISTS pattern integer NOT NULL DEFAULT 0;
-CREATE INDEX CONCURRENTLY ack_binding_pattern ON ack_binding (pattern);
-
 -- The routing keys that, in the last hour, only a pattern for any key has matched.
 CREATE TABLE IF NOT EXISTS ack_caught (
   table_name varchar(100) COLLATE "C" NOT NULL PRIMARY KEY,
   caught_at  bigint NOT NULL
 );
 
--- broadcast is 1 if each process gets all of a queue's messages. They read them from ack_broadcast, which keeps them
--- for an hour. seq is the time of the insert, or else one more than the queue's last.
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS broadcast integer NOT NULL DEFAULT 0;
+-- What each process reads of a broadcast queue, for an hour. seq is the time of the insert, or else one more than the
+-- last.
 CREATE TABLE IF NOT EXISTS ack_broadcast (
   queue      varchar(100) COLLATE "C" NOT NULL,
   seq        bigint NOT NULL,
@@ -137,10 +148,6 @@ CREATE TABLE IF NOT EXISTS ack_broadcast (
   PRIMARY KEY (queue, seq)
 );
 CREATE INDEX IF NOT EXISTS ack_broadcast_age ON ack_broadcast (seq);
-
--- The id of the run that travels as a message.
-ALTER TABLE ack_message ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
-ALTER TABLE ack_history ADD COLUMN IF NOT EXISTS run_key varchar(191) COLLATE "C" NOT NULL DEFAULT '';
 
 -- Each run of a workflow. workflow is its queue's first name, and run_key the id that it was started with.
 CREATE TABLE IF NOT EXISTS ack_run (
@@ -196,15 +203,6 @@ CREATE TABLE IF NOT EXISTS ack_signal (
 );
 CREATE INDEX IF NOT EXISTS ack_signal_run ON ack_signal (run_key, name);
 CREATE INDEX IF NOT EXISTS ack_signal_seen ON ack_signal (seen, created_at);
-
--- The routing key under which a queue's dead letters are published again.
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS dead_letter_to varchar(100) COLLATE "C" NOT NULL DEFAULT '';
-
--- How many messages must fail in a row for a breaker to hold the queue, or each of its groups; -1 if it was removed.
--- outage is 1 if the queue has rows in ack_outage, and 2 if one of those holds messages back.
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS breaker integer NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS breaker_per_group integer NOT NULL DEFAULT 0;
-ALTER TABLE ack_queue ADD COLUMN IF NOT EXISTS outage integer NOT NULL DEFAULT 0;
 
 -- The queues and groups that have failed since their last success, or are catching up. queue is its first name,
 -- scope is empty or 'group:' and a name, and detail is JSON.
