@@ -60,13 +60,14 @@ var queuesOf = map[string][]string{
 	"notice":   {"mail", "sms"},
 	"edit":     {"index", "cache"},
 	"reminder": {"charges", "reminders"},
+	"parcel":   {"carrier"},
 }
 
 // plainQueues have handlers that log their runs.
-var plainQueues = []string{"receipts", "mail", "sms", "index", "cache", "reminders"}
+var plainQueues = []string{"receipts", "mail", "sms", "index", "cache", "reminders", "carrier"}
 
 // otherOutcome is how a message may end, other than done.
-var otherOutcome = map[string]string{"edit": "duplicate", "reminder": "cancelled"}
+var otherOutcome = map[string]string{"edit": "duplicate", "reminder": "cancelled", "parcel": "dead"}
 
 type tally struct {
 	committed, rolledBack, ticks, history int // messages and rows
@@ -74,6 +75,7 @@ type tally struct {
 	edits, documents, editRuns            int
 	inTime, tooLate                       int // cancels
 	limited, oldLimited                   int // runs that were held to a limit, and those of them on the first release
+	returns, tenantTicks                  int // follow-ups, and ticks of the schedule that is set at run time
 	wireTally
 }
 
@@ -116,6 +118,7 @@ func check(e evidence) (violations, tally) {
 	c.checkLimits()
 	c.checkEdits()
 	c.checkCancels()
+	c.checkTenants()
 	c.checkWires()
 	c.checkBalances()
 	return c.found, c.tally
@@ -163,7 +166,7 @@ func (c *checker) readLog() {
 func (c *checker) owe(m *owed) {
 	c.owed[m.UID] = m
 	switch m.TableName {
-	case "entry", "reminder":
+	case "entry", "reminder", "parcel":
 	case "edit":
 		c.bodies[m.movement] = true
 	default:
@@ -191,7 +194,7 @@ func (c *checker) checkHistory() {
 		if r.outcome != "done" && r.outcome != otherOutcome[r.tableName] {
 			c.found.add(ruleLost, "%s is %s in queue %s", r.uid, r.outcome, r.queue)
 		}
-		if r.tableName == "tick" {
+		if r.tableName == "tick" || r.tableName == "returned" {
 			continue
 		}
 		m := c.owed[r.uid]
@@ -201,7 +204,7 @@ func (c *checker) checkHistory() {
 		}
 		var body movement
 		queue, err := m.in(r.queue), json.Unmarshal([]byte(r.body), &body)
-		if queue < 0 || r.tableName != m.TableName || err != nil || !c.mayCarry(m, body) {
+		if queue < 0 || r.tableName != m.TableName || r.group != m.Group || err != nil || !c.mayCarry(m, body) {
 			c.found.add(ruleAltered, "%s %s reached %s as %s %s", m.TableName, r.uid, r.queue, r.tableName, r.body)
 			continue
 		}
@@ -225,11 +228,13 @@ func (c *checker) checkTicks() {
 			if r.tableName != "tick" {
 				continue
 			}
-			if seen[r.body] {
+			if seen[r.body+r.group] {
 				c.found.add(ruleTwice, "tick %s", r.body)
 			}
-			if seen[r.body] = true; r.outcome != "" {
-				c.ticks++
+			if seen[r.body+r.group] = true; r.outcome != "" {
+				if c.ticks++; r.group != "" {
+					c.tenantTicks++
+				}
 				resumed = resumed || r.created > c.calm.UnixMicro()
 				c.book(movement{From: 0, To: 1, Cents: tickCents})
 			}

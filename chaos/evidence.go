@@ -29,9 +29,9 @@ type evidence struct {
 
 // row is from ack_history or ack_message.
 type row struct {
-	uid, tableName, body, queue, outcome string
-	age                                  time.Duration // when it finished
-	created                              int64         // in microseconds
+	uid, tableName, body, queue, group, outcome string
+	age                                         time.Duration // when it finished
+	created                                     int64         // in microseconds
 }
 
 // gather reads the evidence with plain SQL, and no code of the engine's.
@@ -68,14 +68,15 @@ func gather(dir string, db *gorm.DB) (e evidence, err error) {
 }
 
 func readRows(db *gorm.DB, rest string, values ...any) (all []row, err error) {
-	rows, err := db.Raw("SELECT uid, table_name, msg, queue, created_at, "+rest, values...).Rows()
+	rows, err := db.Raw("SELECT uid, table_name, msg, queue, group_key, created_at, "+rest, values...).Rows()
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }()
 	for rows.Next() {
 		var r row
-		if err := rows.Scan(&r.uid, &r.tableName, &r.body, &r.queue, &r.created, &r.outcome, &r.age); err != nil {
+		err := rows.Scan(&r.uid, &r.tableName, &r.body, &r.queue, &r.group, &r.created, &r.outcome, &r.age)
+		if err != nil {
 			return nil, err
 		}
 		r.age *= time.Microsecond

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -120,6 +121,17 @@ func (p *publisher) sell(ctx context.Context, next round) int {
 	for i := range messages {
 		payloads = append(payloads, p.draw(&messages[i]))
 	}
+	if next.Document != 0 {
+		for range tenantConcurrency + 1 {
+			s := sent{TableName: parcel{}.TableName(), Group: fmt.Sprint("tenant", p.transactions%2)}
+			s.movement = p.drawMovement()
+			messages, payloads = append(messages, s), append(payloads, parcel{s.movement})
+		}
+		for i := range messages { // the last tenant has most of them
+			messages[i].Group = cmp.Or(messages[i].Group, fmt.Sprint("tenant", min(messages[i].From, tenants)))
+			payloads[i] = engine.Envelope(payloads[i], inGroup(messages[i].Group))
+		}
+	}
 	for range next.Notices {
 		messages, payloads = append(messages, sent{TableName: notice{}.TableName()}), append(payloads, notice{})
 	}
@@ -162,7 +174,7 @@ func (p *publisher) edit(ctx context.Context, id int) {
 			err = tx.Take(&d).Error
 		}
 		if s.Version = d.Version; err == nil {
-			s.UID, err = p.eng.PublishTx(ctx, tx, edit{s.movement}, engine.WithUnique(fmt.Sprint(id), 0))
+			s.UID, err = p.eng.PublishTx(ctx, tx, edit{s.movement}, editOption(id))
 		}
 		r.Messages = []sent{s}
 		return err

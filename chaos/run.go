@@ -141,6 +141,7 @@ func (h *harness) tearDown() {
 // a lease, and stops the processes.
 func (h *harness) play(ctx context.Context, plan []fault) error {
 	h.watchers.Go(func() { h.operate(ctx) })
+	h.watchers.Go(func() { h.reschedule(ctx) })
 	// A publisher that hangs would otherwise outlast a failed run.
 	defer context.AfterFunc(ctx, func() {
 		for _, a := range h.actors[workers:] {
@@ -239,6 +240,7 @@ func (h *harness) report(plan []fault, n tally, took time.Duration) {
 	fmt.Printf("limits        %d runs, of which %d on the first release\n", n.limited, n.oldLimited)
 	fmt.Printf("edits         %d of %d documents, in %d runs over two queues\n", n.edits, n.documents, n.editRuns)
 	fmt.Printf("cancels       %d in time, %d too late\n", n.inTime, n.tooLate)
+	fmt.Printf("tenants       %d follow-ups of dead letters, %d ticks of their schedule\n", n.returns, n.tenantTicks)
 	fmt.Printf("workflows     %s, %d of them done after a signal; %d children, %d of them undone\n",
 		fmt.Sprint(n.ended)[len("map"):], n.signalled, n.children, n.undone)
 	fmt.Printf("faults        %d %s\n", len(plan), fmt.Sprint(kinds)[len("map"):])

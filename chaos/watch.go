@@ -19,6 +19,8 @@ const (
 	recoveryLimit = 15 * time.Second
 	// crashedTooOften is in the error of the one kind of dead letter that faults may cause.
 	crashedTooOften = "processes died while they held"
+	// A dead parcel is refunded instead.
+	toReplay = " FROM ack_history WHERE outcome = 'dead' AND queue <> 'carrier'"
 )
 
 type deadLetter struct {
@@ -48,8 +50,7 @@ func (h *harness) operate(ctx context.Context) {
 				still.Round(time.Second), h.backlog.Load(), h.leases(ctx), workers))
 		}
 		var letters []deadLetter
-		h.db.WithContext(ctx).Raw("SELECT hisid AS id, uid, queue, error FROM ack_history WHERE outcome = 'dead'").
-			Scan(&letters)
+		h.db.WithContext(ctx).Raw("SELECT hisid AS id, uid, queue, error" + toReplay).Scan(&letters)
 		var ids []int64
 		h.mu.Lock()
 		for _, letter := range letters {
@@ -114,6 +115,7 @@ func (h *harness) judgeCoverage(n tally, found violations) {
 	}
 	for what, count := range map[string]int{
 		"edit ran": n.editRuns, "cancel committed": n.inTime + n.tooLate, "limited run": n.limited - n.oldLimited,
+		"follow-up": n.returns,
 	} {
 		if count == 0 {
 			found.add(ruleUntried, "no %s on this code", what)
@@ -136,7 +138,7 @@ func (h *harness) ticked(ctx context.Context) bool {
 func (h *harness) drained(ctx context.Context) bool {
 	var left int
 	err := h.db.WithContext(ctx).Raw(`SELECT (SELECT COUNT(*) FROM ack_message WHERE table_name <> 'tick') +
-		(SELECT COUNT(*) FROM ack_history WHERE outcome = 'dead')`).Scan(&left).Error
+		(SELECT COUNT(*)` + toReplay + ")").Scan(&left).Error
 	return err == nil && left == 0
 }
 

@@ -25,26 +25,28 @@ var errHiccup = errors.New("a planned failure")
 
 // work is a worker process.
 func work(ctx context.Context, r role, db *gorm.DB) error {
-	eng, err := engine.New(db, engine.Config{
-		Lease:     r.Lease,
-		StopGrace: r.Lease,
-		Timeout:   3 * r.Lease, // also how long a frozen worker keeps its business locks
-		Retry:     engine.Retry{Backoff: 200 * time.Millisecond, MaxBackoff: time.Second},
-		Queues: map[string]engine.Queue{
-			"journal": {Order: engine.ByKey},
-			"mail":    {Concurrency: mailConcurrency},
-			"sms":     {Concurrency: smsConcurrency, Rate: engine.Rate{Count: smsPerSecond}},
-		},
-		Schedules: []engine.Schedule{{Name: tick{}.TableName(), Every: time.Second}},
-	})
-	if err != nil {
-		return err
-	}
 	file, err := r.create(runsExtension)
 	if err != nil {
 		return err
 	}
 	runs := runLog{file, r.Old}
+	queues := map[string]engine.Queue{
+		"journal": {Order: engine.ByKey},
+		"mail":    {Concurrency: mailConcurrency},
+		"sms":     {Concurrency: smsConcurrency, Rate: engine.Rate{Count: smsPerSecond}},
+	}
+	more := flowControl(queues, runs)
+	eng, err := engine.New(db, engine.Config{
+		Lease:     r.Lease,
+		StopGrace: r.Lease,
+		Timeout:   3 * r.Lease, // also how long a frozen worker keeps its business locks
+		Retry:     engine.Retry{Backoff: 200 * time.Millisecond, MaxBackoff: time.Second},
+		Queues:    queues,
+		Schedules: []engine.Schedule{{Name: tick{}.TableName(), Every: time.Second}},
+	})
+	if err != nil {
+		return err
+	}
 	err = eng.Register(
 		batch[transfer]("ledger", move),
 		batch[posting]("ledger", move),
@@ -75,7 +77,7 @@ func work(ctx context.Context, r role, db *gorm.DB) error {
 			return move(ctx, tx, []movement{{From: 0, To: 1, Cents: tickCents}})
 		}),
 	)
-	if err := errors.Join(err, eng.Register(workflows(eng)...)); err != nil {
+	if err := errors.Join(err, eng.Register(workflows(eng)...), eng.Register(more...)); err != nil {
 		return err
 	}
 	insist(ctx, func() error { return eng.Migrate(ctx) }) // as applications do, even one that is rolled back

@@ -13,6 +13,8 @@ const (
 	// The limits of the two queues that get each notice. That of sms on concurrency bounds how many of its
 	// messages can have been admitted and not have started, however slow the machine.
 	mailConcurrency, smsConcurrency, smsPerSecond = 3, 4, 20
+	// Each tenant's parcels run this many at a time.
+	tenantConcurrency, tenants = 2, 40
 	// Notices come in bursts, so that the limits have something to hold back.
 	noticeBurst, noticeEvery = 20, 2 * time.Second
 )
@@ -41,6 +43,8 @@ type (
 	notice   struct{ movement } // fans out to a queue with a concurrency limit and one with a rate
 	edit     struct{ movement } // has a unique key, and fans out to two plain handlers
 	reminder struct{ movement } // fans out to a transactional and a plain handler, and is cancelled
+	parcel   struct{ movement } // to a queue with a limit for each group, a breaker and a follow-up
+	returned struct{ movement } // that follow-up
 	tick     struct{ ScheduledAt time.Time }
 )
 
@@ -53,6 +57,8 @@ func (receipt) TableName() string  { return "receipt" }
 func (notice) TableName() string   { return "notice" }
 func (edit) TableName() string     { return "edit" }
 func (reminder) TableName() string { return "reminder" }
+func (parcel) TableName() string   { return "parcel" }
+func (returned) TableName() string { return "returned" }
 func (tick) TableName() string     { return "tick" }
 
 func receiptUID(refundUID string) string { return refundUID + "/receipt" }
@@ -110,7 +116,7 @@ type handled struct {
 type round struct {
 	Wires   int
 	Notices int
-	// Document is the one to edit. With 0 there are no edits or cancels, whose promises the first release lacks.
+	// Document is the one to edit. With 0 there are no edits, cancels or groups, which the first release lacks.
 	Document int
 }
 
@@ -123,6 +129,7 @@ const (
 
 type sent struct {
 	UID, TableName string
+	Group          string        `json:",omitempty"`
 	Delay          time.Duration `json:",omitempty"`
 	movement
 }
