@@ -20,6 +20,7 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 type orderPaid struct{ Card string }
@@ -34,7 +35,7 @@ type rig struct {
 }
 
 func each(t *testing.T, cfg engine.Config, test func(*testing.T, rig)) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := rig{db: db.Open(t), spans: tracetest.NewSpanRecorder()}
 		provider := sdk.NewTracerProvider(sdk.WithSpanProcessor(r.spans))
 		r.Kit, r.tracer = acktest.New(t, r.db, ackotel.Instrument(cfg, provider)), provider.Tracer("host")

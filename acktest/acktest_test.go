@@ -14,6 +14,7 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 const day = 24 * time.Hour
@@ -33,7 +34,7 @@ type shop struct {
 }
 
 func each(t *testing.T, cfg engine.Config, test func(s shop)) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		pool := db.Open(t)
 		test(shop{t, acktest.New(t, pool, cfg), pool})
 	})

@@ -15,6 +15,7 @@ import (
 	"github.com/acktable/acktable/internal/connect"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 type Order struct {
@@ -62,7 +63,7 @@ const maxBody = 4096
 
 func each(t *testing.T, fn func(*rig), kinds ...servers.Kind) {
 	t.Helper()
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := &rig{T: t, DB: db}
 		if r.innoDB() {
 			r.DB = db.With(t, "parseTime=true")

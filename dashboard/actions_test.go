@@ -14,10 +14,11 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 func TestDeadLetterActionsChangeOnlyWhatWasShown(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		for _, reason := range []string{"no\nroute", "no\nroute", "no\nroute", "other"} {
 			r.publish("text", "", "reject "+reason)
@@ -47,7 +48,7 @@ func TestDeadLetterActionsChangeOnlyWhatWasShown(t *testing.T) {
 }
 
 func TestRetryCancelAndPause(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db, handlers.Raw("audit", "text", func(context.Context, *handlers.Message) error {
 			return nil
 		}))
@@ -77,7 +78,7 @@ func TestRetryCancelAndPause(t *testing.T) {
 }
 
 func TestAnOperationOutlastsItsRequest(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		r.publish("text", "", "reject no")
 		r.run()
@@ -127,7 +128,7 @@ func TestAnOutageHasAPageAndEnds(t *testing.T) {
 }
 
 func TestARowOffersOnlyWhatAppliesToIt(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db, handlers.Raw("naps", "nap", func(context.Context, *handlers.Message) error {
 			return handlers.Snooze(time.Hour)
 		}))

@@ -7,10 +7,11 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 func TestGroupIsPausedResumedAndCancelledAlone(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		for _, group := range []string{"<甲>", "<甲>", "<甲>", "b", "b", ""} {
 			r.publish("text", "A1", "ok", engine.WithGroup(group))

@@ -19,10 +19,11 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 func TestSearch(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		uid := r.publish("paid", "A123", `{"Cents":9007199254740993}`)
 		r.publish("text", "B7", "later busy", engine.WithUID("mine"))
@@ -81,7 +82,7 @@ func TestALargeBacklogAmongManyQueues(t *testing.T) {
 }
 
 func TestMountsAndLanguages(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		assert.Equal(t, mount+"/", r.send(http.MethodGet, strings.TrimSuffix(r.url, "/"), nil).url.Path)
 		pages, err := dashboard.New(r.Engine, dashboard.Config{Authorize: byHeader})
@@ -102,7 +103,7 @@ func TestMountsAndLanguages(t *testing.T) {
 }
 
 func TestTilesCountUnroutedMessages(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		r.publish("paid", "", "")
 		r.publish("unheard", "", "")

@@ -18,6 +18,7 @@ import (
 	"github.com/acktable/acktable/flow"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 // checkOut starts runs that wait for the signal "paid". Until they are mended, they can neither ship nor release.
@@ -43,7 +44,7 @@ func (r *rig) checkOut(ids ...string) (mended *atomic.Bool) {
 }
 
 func TestARunIsSignalledRetriedCancelledAndReplayed(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		mended := r.checkOut("A1", "A2")
 		const first, second = "run?id=A1&workflow=checkout", "run?id=A2&workflow=checkout"
@@ -98,7 +99,7 @@ func TestARunIsSignalledRetriedCancelledAndReplayed(t *testing.T) {
 }
 
 func TestRunsAndStepsComeInPages(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		long := flow.New(r.Engine, "long", func(ctx context.Context, steps int) (_ int, err error) {
 			for i := 0; i < steps && err == nil; i++ {

@@ -14,10 +14,11 @@ import (
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 func TestOnlyAnAuthorisedWriterOnTheSameSiteChangesAnything(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db)
 		_, err := dashboard.New(r.Engine, dashboard.Config{})
 		require.ErrorContains(t, err, "Config.Authorize")
@@ -74,7 +75,7 @@ func TestOnlyAnAuthorisedWriterOnTheSameSiteChangesAnything(t *testing.T) {
 // It follows every link from the overview, so it also finds any that is broken or leaves the mount.
 func TestUsersTextStaysTextOnEveryPage(t *testing.T) {
 	const odd = `"'><xss a=1>&amp;%s#?/ 订单`
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, db, handlers.Raw(odd, odd, obey))
 		for _, tableName := range []string{odd, "paid", "paid", odd + "2"} {
 			r.publish(tableName, odd, "reject "+odd+"\n"+odd,

@@ -21,6 +21,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 func TestMain(m *testing.M) {
@@ -69,7 +70,11 @@ type rig struct {
 // no queue has a message twice.
 func each(t *testing.T, test func(r *rig), kinds ...servers.Kind) {
 	t.Helper()
-	testdb.Each(t, func(t *testing.T, db testdb.DB) { test(newRig(t, db)) }, kinds...)
+	run := migrated.Each
+	if os.Getenv(hostEnv) != "" { // which the migration must get through too
+		run = testdb.Each
+	}
+	run(t, func(t *testing.T, db testdb.DB) { test(newRig(t, db)) }, kinds...)
 }
 
 func newRig(t *testing.T, db testdb.DB) *rig {

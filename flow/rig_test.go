@@ -21,6 +21,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 	"github.com/acktable/acktable/tables"
 )
 
@@ -54,7 +55,7 @@ type rig struct {
 
 func each(t *testing.T, test func(r *rig), kinds ...servers.Kind) {
 	t.Helper()
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*patience)
 		defer cancel()
 		r := &rig{T: t, DB: db, ctx: ctx, sql: db.Open(t)}

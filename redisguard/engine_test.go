@@ -21,6 +21,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/connect"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 	"github.com/acktable/acktable/redisguard"
 )
 
@@ -41,7 +42,7 @@ func (r *rig) publish(eng *engine.Engine, n int) {
 }
 
 func TestResendsWaitOutAnOutageAndRunOnce(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, redisguard.Config{Lease: shortLease})
 		var sent, tries atomic.Int64
 		guarded := r.WrapBy(byOrder, counting(&sent))
@@ -63,7 +64,7 @@ func TestResendsWaitOutAnOutageAndRunOnce(t *testing.T) {
 }
 
 func TestAckModes(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, redisguard.Config{})
 		value := func(queue string) string {
 			return r.redis.Get(t.Context(), fmt.Sprintf("%s%d:%s:key:A1", r.prefix, len(queue), queue)).Val()
@@ -107,7 +108,7 @@ func TestAckModes(t *testing.T) {
 }
 
 func TestTransactionsAndBatches(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, redisguard.Config{})
 		var ran atomic.Int64
 		inTx := r.WrapBy(byOrder, handlers.Tx("tx", func(context.Context, *gorm.DB, OrderPaid) error {
@@ -154,7 +155,7 @@ func runChild(dbURL, redisURL, prefix string) {
 }
 
 func TestKilledJustAfterTakingTheKey(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, redisguard.Config{})
 		var sent atomic.Int64
 		eng := r.node(db, r.Wrap(counting(&sent)))

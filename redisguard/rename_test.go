@@ -9,11 +9,12 @@ import (
 
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 	"github.com/acktable/acktable/redisguard"
 )
 
 func TestKeysSurviveRenames(t *testing.T) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := newRig(t, redisguard.Config{})
 		var sent []string
 		deploy := func(queue string, orders ...string) {

@@ -17,6 +17,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/servers"
 	"github.com/acktable/acktable/internal/testdb"
+	"github.com/acktable/acktable/internal/testdb/migrated"
 )
 
 // patience is how long a condition may take on a loaded machine. No test waits it out.
@@ -95,7 +96,7 @@ type rig struct {
 }
 
 func each(t *testing.T, test func(*rig), kinds ...servers.Kind) {
-	testdb.Each(t, func(t *testing.T, db testdb.DB) {
+	migrated.Each(t, func(t *testing.T, db testdb.DB) {
 		r := &rig{T: t, url: db.URL, sql: db.Open(t)}
 		var err error
 		r.eng, err = engine.New(r.sql, engine.Config{Logger: slog.New(slog.DiscardHandler),

@@ -25,7 +25,7 @@ const SQLite servers.Kind = "sqlite"
 // Tests break connections on purpose, and the driver would log each one.
 func init() { _ = mysql.SetLogger(&mysql.NopLogger{}) }
 
-// DB is an empty database that is dropped when its test ends.
+// DB is a database that one test has to itself.
 type DB struct {
 	Kind servers.Kind
 	URL  string
@@ -35,6 +35,12 @@ type DB struct {
 // server whose URL is not in the environment is skipped; `make test` provides them.
 func Each(t *testing.T, fn func(*testing.T, DB), kinds ...servers.Kind) {
 	t.Helper()
+	EachFrom(t, Create, fn, kinds...)
+}
+
+// EachFrom is Each on the databases that a source gives.
+func EachFrom(t *testing.T, source func(*testing.T, servers.Kind) DB, fn func(*testing.T, DB), kinds ...servers.Kind) {
+	t.Helper()
 	t.Parallel()
 	if len(kinds) == 0 {
 		kinds = append(slices.Clone(servers.Kinds), SQLite)
@@ -42,15 +48,24 @@ func Each(t *testing.T, fn func(*testing.T, DB), kinds ...servers.Kind) {
 	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			t.Parallel()
-			fn(t, create(t, kind))
+			fn(t, source(t, kind))
 		})
 	}
 }
 
-func create(t *testing.T, kind servers.Kind) DB {
+// Create returns an empty database, which is dropped when the test ends.
+func Create(t *testing.T, kind servers.Kind) DB {
+	t.Helper()
+	db, drop := CreateLasting(t, kind)
+	t.Cleanup(func() { require.NoError(t, drop()) })
+	return db
+}
+
+// CreateLasting leaves it to the caller to drop the database.
+func CreateLasting(t *testing.T, kind servers.Kind) (db DB, drop func() error) {
 	t.Helper()
 	if kind == SQLite {
-		return DB{kind, filepath.Join(t.TempDir(), "test.db")}
+		return DB{kind, filepath.Join(t.TempDir(), "test.db")}, func() error { return nil }
 	}
 	admin := os.Getenv(kind.EnvVar())
 	if admin == "" {
@@ -58,8 +73,7 @@ func create(t *testing.T, kind servers.Kind) DB {
 	}
 	url, drop, err := servers.CreateDatabase(admin, "test_"+strings.ToLower(rand.Text()))
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, drop()) })
-	return DB{kind, url}
+	return DB{kind, url}, drop
 }
 
 // With returns the same database under more connection options, given as a query string.
