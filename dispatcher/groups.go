@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -222,9 +223,7 @@ func (ch *choice) picksOf(ctx context.Context, s *stream) (picks []pick, err err
 		return []pick{*one}, nil
 	}
 	step, err := ch.runSequence(ctx, ch.round, ch.consumer, s, len(one.Rows), one.Rows)
-	if step.Busy || step.Ignored || step.Unordered || err != nil {
-		one.putBack(time.Now())
-	}
+	one.putBack(time.Now()) // since it may have taken their predecessors instead
 	for _, sequenced := range step.Picks {
 		one.Pick = sequenced
 		picks = append(picks, *one)
@@ -256,7 +255,7 @@ func (p pick) held(now time.Time) {
 	for group := range p.Held {
 		from, chosen := p.groups[group]
 		if !chosen {
-			from, p.stream.turns.stale = p.from, true
+			from, p.stream.turns.stale = tables.Before(math.MinInt64), true
 		}
 		p.stream.turns.putBack(group, from, now).most = got[group] + 2
 		p.stream.ready = true

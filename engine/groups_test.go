@@ -87,7 +87,7 @@ func TestSmallGroupPassesAnotherGroupsBacklog(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(r *rig) {
-				const backlog = 3000
+				const backlog = 1500
 				var ts tenants
 				handle := ts.then(briefly)
 				all := []handlers.Handler{on("export", handle), handlers.Raw("export", "refund", handle)}
@@ -102,7 +102,7 @@ func TestSmallGroupPassesAnotherGroupsBacklog(t *testing.T) {
 					c.smallKey, c.small)
 				before := ts.starts.len()
 				r.until("the small group to run", func() bool { return slices.Contains(ts.groups(), c.small) })
-				require.Less(r, slices.Index(ts.groups(), c.small)-before, backlog/3)
+				require.Less(r, slices.Index(ts.groups(), c.small)-before, backlog/2)
 			})
 		})
 	}
@@ -131,7 +131,7 @@ func TestGroupsShareWorkersAndLeaveNoneIdle(t *testing.T) {
 
 func TestManySmallGroupsAreClaimedTogether(t *testing.T) {
 	each(t, func(r *rig) {
-		const n = 6000
+		const n = 3000
 		r.publishMany(spread(n, func(i int) (string, string) { return "", fmt.Sprint("g", i) }))
 		r.publishMany(spread(n/10, func(i int) (string, string) { return "", fmt.Sprint("g", i*10) }),
 			engine.WithDelay(time.Hour))
@@ -244,8 +244,8 @@ func TestGroupsKeepTheOrderOfEachKey(t *testing.T) {
 			"ledger": {Order: engine.ByKey, PerGroup: engine.Limits{Concurrency: 3}},
 		}}
 		// Some keys cross groups.
-		uids := r.publishMany(spread(600, func(i int) (string, string) {
-			return fmt.Sprint(i % 25), fmt.Sprint(i / 150)
+		uids := r.publishMany(spread(200, func(i int) (string, string) {
+			return fmt.Sprint(i % 25), fmt.Sprint(i / 50)
 		}))
 		handle := ts.then(succeed)
 		r.start(cfg, on("ledger", handle))

@@ -36,7 +36,6 @@ type Sequenced struct {
 	More      bool // there may be rows that were not dealt with
 	Full      bool // there may be rows beyond the window
 	Busy      bool // another transaction is at work on these queues
-	Ignored   bool // the oldest rows were taken in place of some that were asked for
 	Unordered bool // the routing key has no ordered queue any more
 }
 
@@ -141,7 +140,6 @@ func oldestUnrouted(x sqldb.Session, s *Sequencing, tableNames []string) (window
 		if len(window) > 0 || err != nil {
 			return slices.DeleteFunc(window, taken), err
 		}
-		s.Ignored = true
 	}
 	var asked []tables.Position
 	for _, head := range heads {
@@ -245,7 +243,7 @@ func (s *Sequencing) route(c tables.Catalogue, r *Router, rows []*tables.Message
 			free[m.Key] = true
 		}
 	}
-	patient, got := 8*len(free) >= s.Window && len(rows) == s.Window, 0
+	patient, got := 8*len(free) >= s.Window && len(rows) == s.Window && s.Asked == nil, 0
 	for _, m := range rows {
 		if got == s.Want || stuck[m.Key] {
 			s.More = true
