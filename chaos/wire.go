@@ -33,6 +33,7 @@ type leg struct {
 	To      int
 	Cents   int64
 	Bounces bool `json:",omitempty"` // the step after its credit fails for good
+	Slow    bool `json:",omitempty"` // it sleeps first, so that a cancel finds it under way
 }
 
 // approval is the signal that a run waits for.
@@ -72,7 +73,10 @@ func drawWire(random *rand.Rand, id string) wire {
 		w.Legs = make([]leg, 1+random.IntN(3))
 	}
 	for i := range w.Legs {
-		w.Legs[i] = leg{fmt.Sprint(id, "/", i), random.IntN(accounts), 1 + random.Int64N(1e6), random.IntN(10) == 0}
+		w.Legs[i] = leg{
+			ID: fmt.Sprint(id, "/", i), To: random.IntN(accounts), Cents: 1 + random.Int64N(1e6),
+			Bounces: random.IntN(10) == 0, Slow: w.Children && random.IntN(2) == 0,
+		}
 	}
 	if random.IntN(4) == 0 {
 		w.Approval = []approval{granted, granted, granted, refused, late, silent}[random.IntN(6)]

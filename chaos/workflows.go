@@ -113,6 +113,11 @@ func awaitApproval(ctx context.Context, w wire) error {
 }
 
 func pay(ctx context.Context, l leg) (int64, error) {
+	if l.Slow {
+		if err := flow.Sleep(ctx, "clear", 2*time.Second); err != nil {
+			return 0, err
+		}
+	}
 	cents, err := flow.Tx(ctx, stepCredit, func(_ context.Context, tx *gorm.DB) (int64, error) {
 		return l.Cents, post(tx, l.ID, stepCredit, l.To, l.Cents)
 	})
