@@ -86,7 +86,11 @@ func (b *bank) debit(ctx context.Context, tx *gorm.DB, w wire) error {
 		_, err = b.eng.Publish(ctx, verdict{w.ID, w.Approval != refused}, engine.WithDelay(w.After))
 	}
 	if err == nil && w.Cancel {
-		_, err = b.eng.Publish(ctx, recall{w.ID}, engine.WithDelay(w.After))
+		after := w.After
+		if w.Legs[0].Slow { // while that child sleeps
+			after += time.Second
+		}
+		_, err = b.eng.Publish(ctx, recall{w.ID}, engine.WithDelay(after))
 	}
 	if err == nil && w.Hiccup {
 		if _, before := b.hiccuped.LoadOrStore(w.ID, true); !before {
