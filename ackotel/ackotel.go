@@ -40,11 +40,14 @@ var (
 
 // Instrument returns cfg with tracing added, outside any middleware and publish hook that
 // it has. A nil provider means the global one.
-func Instrument(cfg engine.Config, provider trace.TracerProvider) engine.Config {
+func Instrument(cfg engine.Config, provider trace.TracerProvider, opts ...Option) engine.Config {
 	if provider == nil {
 		provider = otel.GetTracerProvider()
 	}
-	t := tracer{provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)), cfg.OnPublish}
+	t := tracer{Tracer: provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)), inner: cfg.OnPublish}
+	for _, opt := range opts {
+		opt(&t)
+	}
 	cfg.OnPublish = t.publish
 	cfg.Middleware = slices.Concat([]handlers.Middleware{observe.Runs(t.deliver)}, cfg.Middleware)
 	return cfg
@@ -52,8 +55,15 @@ func Instrument(cfg engine.Config, provider trace.TracerProvider) engine.Config 
 
 type tracer struct {
 	trace.Tracer
-	inner engine.PublishHook
+	inner    engine.PublishHook
+	bodySize bool
 }
+
+// Option adds an attribute that the conventions leave to the user.
+type Option func(*tracer)
+
+// WithBodySize adds messaging.message.body.size to the span of each delivery.
+func WithBodySize() Option { return func(t *tracer) { t.bodySize = true } }
 
 func (t tracer) publish(ctx context.Context, tableNames []string) (map[string]string, func([]string, error)) {
 	name, attrs := "publish", []attribute.KeyValue{
@@ -97,8 +107,11 @@ func (t tracer) deliver(ctx context.Context, m *handlers.Message) (context.Conte
 	opts := []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
 		system, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("process"),
 		semconv.MessagingDestinationName(m.TableName), semconv.MessagingConsumerGroupName(m.Queue),
-		semconv.MessagingMessageID(m.UID), semconv.MessagingMessageBodySize(len(m.Body)), attemptKey.Int(m.Attempt),
+		semconv.MessagingMessageID(m.UID), attemptKey.Int(m.Attempt),
 	)}
+	if t.bodySize {
+		opts = append(opts, trace.WithAttributes(semconv.MessagingMessageBodySize(len(m.Body))))
+	}
 	if publish := trace.LinkFromContext(ctx); publish.SpanContext.IsValid() {
 		opts = append(opts, trace.WithLinks(publish))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"go.opentelemetry.io/otel/attribute"
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
@@ -51,4 +52,23 @@ func check(err error) {
 func must[T any](value T, err error) T {
 	check(err)
 	return value
+}
+
+func ExampleWithBodySize() {
+	for _, opts := range [][]ackotel.Option{nil, {ackotel.WithBodySize()}} {
+		spans := tracetest.NewSpanRecorder()
+		provider := sdk.NewTracerProvider(sdk.WithSpanProcessor(spans))
+		eng, _, remove := sandbox.Engine(ackotel.Instrument(engine.Config{}, provider, opts...))
+		check(eng.Register(handlers.Raw("sms", "text", func(context.Context, *handlers.Message) error { return nil })))
+		must(eng.Publish(context.Background(), engine.Raw("text", "hello")))
+		must(eng.RunDue(context.Background()))
+		remove()
+
+		attributes := attribute.NewSet(spans.Ended()[1].Attributes()...)
+		size, ok := attributes.Value("messaging.message.body.size")
+		fmt.Println(ok, size.AsInt64())
+	}
+	// Output:
+	// false 0
+	// true 5
 }

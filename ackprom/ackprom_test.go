@@ -133,8 +133,8 @@ func TestMetricsShowTheQueuesAndTheRuns(t *testing.T) {
 			"ack": "done", "nack": "rejected", "forget": "failed", "snooze": "snoozed", "duplicate": "duplicate",
 			"panic": "panicked",
 		} {
-			require.Contains(t, got, fmt.Sprintf(`acktable_deliveries_total{queue="短信",result=%q,table_name=%q}`,
-				result, name))
+			series := fmt.Sprintf(`acktable_deliveries_total{queue="短信",result=%q,table_name=%q}`, result, name)
+			require.Subset(t, got, map[string]float64{series: 1})
 		}
 		for _, c := range collectors {
 			problems, err := testutil.CollectAndLint(c)

@@ -22,6 +22,7 @@ func Example() {
 	ctx := context.Background()
 	eng, _, remove := sandbox.Engine(engine.Config{Middleware: []handlers.Middleware{deliveries.Middleware}})
 	defer remove()
+	deliveries.Expect(eng)
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(ackprom.NewCollector(eng), deliveries)
@@ -42,7 +43,12 @@ func Example() {
 		}
 	}
 	// Output:
+	// acktable_deliveries_total{queue="sms",result="done",table_name="orderPaid"} 0
+	// acktable_deliveries_total{queue="sms",result="duplicate",table_name="orderPaid"} 0
+	// acktable_deliveries_total{queue="sms",result="failed",table_name="orderPaid"} 0
+	// acktable_deliveries_total{queue="sms",result="panicked",table_name="orderPaid"} 0
 	// acktable_deliveries_total{queue="sms",result="rejected",table_name="orderPaid"} 1
+	// acktable_deliveries_total{queue="sms",result="snoozed",table_name="orderPaid"} 0
 	// acktable_queue_dead_letters{queue="sms"} 1
 }
 

@@ -2,6 +2,15 @@
 groups:
   - name: acktable
     rules:
+      # A job that has reported in the last day and no longer does, or else none at all.
+      - alert: AcktableNoProcess
+        expr: >-
+          (max by (job) (max_over_time(acktable_up[1d])) unless max by (job) (acktable_up))
+          or absent_over_time(acktable_up[1d])
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No process reports on the queues, so no other rule can fire"}
+
       - alert: AcktableDatabaseUnreadable
         expr: min by (job) (acktable_up) == 0
         for: 2m

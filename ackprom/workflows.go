@@ -41,11 +41,23 @@ func newWorkflows() *workflows {
 	}
 }
 
+func (w *workflows) prepare(workflow string) {
+	w.runDuration.WithLabelValues(workflow)
+	for _, state := range []string{"done", "failed", "cancelled"} {
+		w.runs.WithLabelValues(workflow, state)
+	}
+}
+
 func (w *workflows) watcher(workflow string) observe.Watcher {
 	return observe.Watcher{
 		Step: func(ctx context.Context, s observe.Step) (context.Context, func(observe.Result)) {
+			step := w.label(workflow, s.Name) // which is known no sooner
+			for _, result := range observe.Results {
+				if isTry := s.Attempt > 0; isTry || result == observe.Failed {
+					w.steps.WithLabelValues(workflow, step, s.Kind, string(result))
+				}
+			}
 			return ctx, func(result observe.Result) {
-				step := w.label(workflow, s.Name)
 				w.steps.WithLabelValues(workflow, step, s.Kind, string(result)).Inc()
 				if s.Attempt > 0 {
 					w.stepDuration.WithLabelValues(workflow, step).Observe(time.Since(s.Began).Seconds())

@@ -63,7 +63,7 @@ func TestMadeUpStepNamesMakeFewSeries(t *testing.T) {
 		require.NoError(t, errors.Join(kit.Register(w), w.Start(t.Context(), "A1", 210)))
 		kit.Run()
 		got := scrape(t, deliveries)
-		require.Equal(t, 201, strings.Count(fmt.Sprint(got), "acktable_steps_total"))
+		require.Equal(t, 2*201, strings.Count(fmt.Sprint(got), "acktable_steps_total"))
 		require.EqualValues(t, 10, got[`acktable_steps_total{kind="sleep",result="done",step="(other)",workflow="w"}`])
 	}, testdb.SQLite)
 }

@@ -159,8 +159,10 @@ func (k *Kit) Messages(tableName string) []handlers.Message {
 	k.check(err)
 	var messages []handlers.Message
 	for _, r := range rows {
+		body, err := k.Internal().Keys().Open(r.Body)
+		k.check(err)
 		m := handlers.Message{
-			UID: r.UID, TableName: tableName, Body: []byte(r.Body), Key: r.Key, Remark: r.Remark,
+			UID: r.UID, TableName: tableName, Body: []byte(body), Key: r.Key, Remark: r.Remark,
 			Group: r.Group, PublishedAt: r.CreatedAt.Std(),
 		}
 		if r.Headers != "" {

@@ -107,7 +107,7 @@ func (d *dashboard) act(w http.ResponseWriter, v *view) {
 	ctx, cancel := context.WithTimeout(v.request.Context(), readTimeout)
 	defer cancel()
 	form := v.request.PostForm
-	switch op, err := d.operationOf(ctx, form); {
+	switch op, err := d.operationOf(ctx, form, v.masks); {
 	case err != nil:
 		v.refuse(w, d.explain(ctx, err))
 	case op.Unasked || form.Has("operation"):
@@ -117,12 +117,15 @@ func (d *dashboard) act(w http.ResponseWriter, v *view) {
 	}
 }
 
-func (d *dashboard) operationOf(ctx context.Context, form url.Values) (engine.Operation, error) {
+func (d *dashboard) operationOf(ctx context.Context, form url.Values, masks *Masks) (engine.Operation, error) {
 	if form.Has("operation") {
 		return d.readOperation(ctx, form.Get("operation"))
 	}
 	name := engine.Action(form.Get("action"))
 	s, err := parseAction(name, form.Get("selection"))
+	if err == nil && s.Error != "" && masks != nil {
+		err = errMasked
+	}
 	if err != nil {
 		return engine.Operation{}, err
 	}

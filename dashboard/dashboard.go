@@ -26,14 +26,17 @@ type Access int
 // The levels of access. Any other value is Denied.
 const (
 	Denied    Access = iota
-	ReadOnly         // sees everything, including bodies
+	ReadOnly         // sees everything, including bodies, unless Config.Masks hides some
 	ReadWrite        // may also change messages, and pause
+	Redacted         // is ReadOnly with no bodies, headers, errors or remarks
 )
 
 // Config sets up a dashboard.
 type Config struct {
 	// Authorize is asked about every request. It is required.
 	Authorize func(*http.Request) Access
+	// Masks is asked about every request that is ReadOnly or ReadWrite. If it is nil or returns nil, nothing is hidden.
+	Masks func(*http.Request) *Masks
 	// Logger records the start and end of each action, with the request's context. Default slog.Default().
 	Logger *slog.Logger
 }
@@ -41,6 +44,7 @@ type Config struct {
 type dashboard struct {
 	eng           *engine.Engine
 	authorize     func(*http.Request) Access
+	masks         func(*http.Request) *Masks
 	origins       http.CrossOriginProtection
 	snapshots     snapshots
 	confirmations confirmations
@@ -58,7 +62,7 @@ func New(eng *engine.Engine, cfg Config) (http.Handler, error) {
 		return nil, errors.New("acktable: dashboard: Config.Authorize is nil; " +
 			"the pages show and change messages, so it must say who may use them")
 	}
-	d := &dashboard{eng: eng, authorize: cfg.Authorize, samplePatience: 2 * time.Second}
+	d := &dashboard{eng: eng, authorize: cfg.Authorize, masks: cfg.Masks, samplePatience: 2 * time.Second}
 	d.confirmations.log, d.confirmations.byID = cmp.Or(cfg.Logger, slog.Default()), map[string]*confirmation{}
 	return d, nil
 }
@@ -104,12 +108,17 @@ func (d *dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(name, value)
 	}
 	access := d.authorize(r)
-	if access != ReadOnly && access != ReadWrite {
+	if access != ReadOnly && access != ReadWrite && access != Redacted {
 		http.Error(w, languageOf(r).say("You are not allowed to see this dashboard."), http.StatusForbidden)
 		return
 	}
 	name := cmp.Or(strings.TrimPrefix(r.URL.Path, "/"), "overview")
 	v := newView(r, name, access)
+	if access == Redacted {
+		v.masks = &Masks{}
+	} else if d.masks != nil {
+		v.masks = d.masks(r)
+	}
 	switch reading := r.Method == http.MethodGet || r.Method == http.MethodHead; {
 	case pages[name] != nil && reading:
 		d.show(w, v)
@@ -135,7 +144,9 @@ func (d *dashboard) show(w http.ResponseWriter, v *view) {
 	}
 	ctx, cancel := context.WithTimeout(v.request.Context(), readTimeout)
 	defer cancel()
-	if err := pages[v.Page](d, ctx, v); err != nil {
+	if v.Masked() && v.Query.Get("error") != "" {
+		v.fail(errMasked)
+	} else if err := pages[v.Page](d, ctx, v); err != nil {
 		v.fail(d.explain(ctx, err))
 	}
 	if v.status != http.StatusServiceUnavailable {

@@ -41,7 +41,7 @@ func (d *dashboard) dead(ctx context.Context, v *view) error {
 		return dead, err
 	})
 	var all, named []group
-	for _, g := range dead.groups {
+	for _, g := range v.masks.errorGroups(dead.groups) {
 		all = append(all, groupOf(g, errorsInList))
 		if v.Query.Get("queue") == g.Queue && v.Query.Get("error") == errorID(g.Error) {
 			named = []group{groupOf(g, errorsOnPage)}
@@ -59,9 +59,17 @@ func (d *dashboard) dead(ctx context.Context, v *view) error {
 
 // GroupButtons leave out the dead letters that came after the group was read.
 func (v *view) GroupButtons(g engine.ErrorGroup) []*button {
-	if g.Error == "" { // which a filter takes for any error
+	if g.Error == "" || v.Masked() { // a filter takes no error for any error
 		return nil
 	}
 	s := selection{Search: engine.Search{Queue: g.Queue, Error: g.Error, Until: g.Last.Add(time.Microsecond)}}
 	return []*button{v.ButtonFor(engine.ReplayAction, s), v.ButtonFor(engine.DiscardAction, s)}
+}
+
+// GroupLink leads to a group's dead letters or, for a viewer with masks, to all of its queue's.
+func (v *view) GroupLink(g engine.ErrorGroup) string {
+	if v.Masked() {
+		g.Error = ""
+	}
+	return link("search", "state", "dead", "queue", g.Queue, "error", errorID(g.Error))
 }

@@ -163,10 +163,11 @@ func (d *dashboard) operation(ctx context.Context, v *view) error {
 	if op.StartedAt.IsZero() {
 		v.AsOf = op.ProposedAt // when it was counted
 	}
-	v.Live, v.Data = operation{op}.Unfinished(), struct {
+	shown := v.masks.operation(op)
+	v.Live, v.Data = shown.Unfinished(), struct {
 		operation
 		Messages []engine.Message
-	}{operation{op}, op.Sample}
+	}{shown, shown.Sample}
 	return err
 }
 
@@ -175,7 +176,7 @@ func (v *view) Back() string { return pageAddress(v.Query.Get("back")) }
 
 func (d *dashboard) latestOperations(ctx context.Context, v *view) ([]operation, error) {
 	all, err := shared(ctx, &d.snapshots, v, "operations", d.eng.Operations)
-	return each.Map(all, func(op engine.Operation) operation { return operation{op} }), err
+	return each.Map(all, v.masks.operation), err
 }
 
 func (d *dashboard) operations(ctx context.Context, v *view) (err error) {
@@ -189,11 +190,11 @@ func (d *dashboard) addBanners(ctx context.Context, w http.ResponseWriter, v *vi
 	if c, err := v.request.Cookie(cookiePrefix + "outcome"); err == nil && !v.refreshing() {
 		setCookie(w, "outcome", "", -1)
 		if op, err := d.eng.Operation(ctx, c.Value); err == nil {
-			v.Outcome = &operation{op}
+			v.Outcome = new(v.masks.operation(op))
 		}
 	}
 	if v.Live && v.Page != "operations" && v.Page != "operation" { // where a banner will go away again
-		all, _ := d.latestOperations(ctx, &view{})
+		all, _ := d.latestOperations(ctx, &view{masks: v.masks})
 		v.Running = slices.DeleteFunc(all, func(op operation) bool { return !op.Unfinished() })
 	}
 }

@@ -98,7 +98,7 @@ func (d *dashboard) sample(ctx context.Context, v *view) error {
 	}
 	var s sampled
 	if len(page.Messages) > 0 {
-		s.Found = new(contentOf(page.Messages[0], false))
+		s.Found = new(contentOf(v.masks.message(page.Messages[0]), false))
 	} else if err == nil && finished.Cursor != "" {
 		finished.TableName = "" // the next row of any routing key tells the cursor's time
 		if page, err = d.eng.Search(ctx, finished); len(page.Messages) > 0 {

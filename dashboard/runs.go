@@ -12,6 +12,7 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/flow"
+	"github.com/acktable/acktable/internal/each"
 )
 
 // A timeline shows this many steps at once, and this many signals.
@@ -92,7 +93,7 @@ func (d *dashboard) runs(ctx context.Context, v *view) error {
 		flow.Query
 		Runs []flow.Run
 		Next string
-	}{q, found, next}
+	}{q, each.Map(found, v.masks.run), next}
 	return err
 }
 
@@ -143,6 +144,6 @@ func (d *dashboard) run(ctx context.Context, v *view) error {
 		return refusal{http.StatusNotFound, "There is no such run. It may have been deleted.", ref.ID}
 	}
 	end, _ := strconv.Atoi(v.Query.Get("cursor"))
-	v.Data, v.Live = timelineOf(status, end), status.FinishedAt.IsZero()
+	v.Data, v.Live = timelineOf(v.masks.status(status), end), status.FinishedAt.IsZero()
 	return err
 }

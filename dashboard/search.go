@@ -12,6 +12,7 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/flow"
+	"github.com/acktable/acktable/internal/each"
 )
 
 const longestUID = 64 // in characters
@@ -90,14 +91,14 @@ func (d *dashboard) search(ctx context.Context, v *view) error {
 	} else {
 		return r
 	}
-	s.All = true
+	s.All, found.Messages = true, v.masks.messages(found.Messages)
 	v.Data = struct {
 		results
 		Runs      []flow.Run
 		Selection selection
 		Mistake   *refusal
 		States    [][]engine.State
-	}{found, runs, s, mistake, [][]engine.State{waitingStates, finishedStates}}
+	}{found, each.Map(runs, v.masks.run), s, mistake, [][]engine.State{waitingStates, finishedStates}}
 	return nil
 }
 
@@ -130,6 +131,7 @@ func (d *dashboard) message(ctx context.Context, v *view) error {
 	}
 	read := func(ctx context.Context) (trace, error) {
 		page, err := d.eng.Search(ctx, s)
+		page.Messages = v.masks.messages(page.Messages)
 		return traceOf(page, whole), err
 	}
 	t, err := current(ctx, d, v, link("message", "uid", s.UID, "key", s.Key, "whole", v.Query.Get("whole")), read)

@@ -54,11 +54,12 @@ func shared[T any](
 	return snap.value.(T), nil
 }
 
-// current reads afresh for a person, and gives the script's refreshes a snapshot.
+// current reads afresh for a person, and gives the script's refreshes a snapshot. What read returns may be
+// masked, so a viewer with masks shares none.
 func current[T any](
 	ctx context.Context, d *dashboard, v *view, name string, read func(context.Context) (T, error),
 ) (T, error) {
-	if v.refreshing() {
+	if v.refreshing() && !v.Masked() {
 		return shared(ctx, &d.snapshots, v, name, read)
 	}
 	v.AsOf = time.Now()

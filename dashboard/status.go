@@ -153,7 +153,7 @@ func (d *dashboard) queue(ctx context.Context, v *view) error {
 		Queue    queueRow
 		Problems []engine.Alert
 		Charts   charts
-	}{row, slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
+	}{v.masks.queue(row), slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
 	return err
 }
 

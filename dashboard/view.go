@@ -69,6 +69,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 type view struct {
 	request *http.Request
 	status  int
+	masks   *Masks // nil if the viewer sees everything
 
 	Page     string
 	Query    url.Values
@@ -102,7 +103,13 @@ func (v *view) LiveFor() int64 {
 	return max(liveFor-time.Since(v.AsOf), 0).Milliseconds()
 }
 
+// Masked reports whether the viewer has masks, and so cannot select by error.
+func (v *view) Masked() bool { return v.masks != nil }
+
 func (v *view) fail(r refusal) {
+	if r.Status == http.StatusServiceUnavailable { // so the words are the database's
+		r.Detail = v.masks.fault(r.Detail)
+	}
 	v.Page, v.status, v.Data, v.AsOf = "error", r.Status, r, time.Time{}
 	v.Live = r.Status == http.StatusServiceUnavailable && v.request.Method != http.MethodPost
 }

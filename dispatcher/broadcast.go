@@ -125,7 +125,10 @@ func (l *listener) deliver(ctx context.Context, j *job) {
 // call runs the handler on a goroutine of its own, which it may end or never give back.
 func (l *listener) call(ctx context.Context, j *job) *ending {
 	q, acks := l.consumer.queue, &localAcks{}
-	m := j.message(acks)
+	m, locked := l.d.message(j, acks)
+	if locked != nil {
+		return endingOf(locked)
+	}
 	if j.Headers != "" && json.Unmarshal([]byte(j.Headers), &m.Headers) != nil {
 		return &ending{unrun: tables.Dead, text: badHeaders}
 	}

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
@@ -33,6 +34,7 @@ type Config struct {
 	Queues   []Queue
 	Pollers  []Poller
 	Lease    time.Duration
+	Keys     seal.Keys
 	MaxBody  int
 	Log      *slog.Logger
 	Observer Observer
@@ -56,6 +58,8 @@ type Observer interface {
 	DeadLetters(queue string, count int, uid, reason string)
 	// Hung reports a handler that has not returned long after its timeout.
 	Hung(queue, uid string, running time.Duration)
+	// Undecryptable reports a message that waits for a key.
+	Undecryptable(queue, uid, reason string)
 	// NodeLost reports a lease that ran out, this node's or another's.
 	NodeLost(name string, messages int)
 	// Outage reports a step in one, on the node that took it.

@@ -19,7 +19,7 @@ func (s *scheduler) observe(j *job, end *ending, r move.Result) {
 	run := move.Run{ID: j.ID, Began: j.started, Ended: s.now, Trial: j.Trial}
 	switch {
 	case r.Outcome == tables.Done, r.WaitsFor != "" && r.WaitsFor != tables.ForSnooze: // or a run has got somewhere
-	case r.Error != "" && end != nil && end.unrun == "" && end.action != handlers.ActionReject:
+	case r.Error != "" && end != nil && end.unrun == "" && !end.locked && end.action != handlers.ActionReject:
 		run.Error, run.Free, run.Fresh = r.Error, j.free() || end.stop, r.Attempts == 1
 	default:
 		return

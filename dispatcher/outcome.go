@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
@@ -15,6 +16,8 @@ const (
 	trialPause = 10 * time.Minute
 	// A message that stopped its queue waits until all nodes have heard of that.
 	stopPause = time.Second
+	// A message that lacks a key runs at most this long after the deploy that brings it.
+	longestKeyWait = time.Minute
 )
 
 // ending is how a run ended that did not simply succeed. It is a copy of what matters in the handler's error,
@@ -24,6 +27,7 @@ type ending struct {
 	delay  time.Duration
 	text   string
 	stop   bool           // its queue
+	locked bool           // by a key that this process lacks, which is no fault of the message's
 	unrun  tables.Outcome // set if the message ends without a run
 }
 
@@ -34,7 +38,8 @@ func endingOf(err error) *ending {
 	asked := handlers.OutcomeOf(err)
 	return &ending{
 		action: asked.Action, delay: max(asked.Delay, 0), text: tables.ErrorText(err),
-		stop: isStop(asked.Reason),
+		stop:   isStop(asked.Reason),
+		locked: asked.Action == "" && seal.IsError(err),
 	}
 }
 
@@ -76,13 +81,15 @@ func (j *job) resultBy(policy Policy, end *ending) move.Result {
 	}
 
 	r.Error, r.Fixed = end.text, end.action == handlers.ActionRetryAfter
-	if (j.free() || end.stop) && end.action != handlers.ActionReject {
+	if (j.free() || end.stop) && !end.locked && end.action != handlers.ActionReject {
 		return j.uncharged(r, policy, end)
 	}
 	if r.Ack%tables.LaneWidth < tables.LaneWidth-1 {
 		r.Ack++
 	}
 	switch {
+	case end.locked:
+		r.Attempts, r.Delay = j.attempts(), min(policy.backoff(r.Ack%tables.LaneWidth), longestKeyWait)
 	case end.action == handlers.ActionReject || r.Attempts >= policy.Attempts:
 		r.Outcome = tables.Dead
 	case end.action == handlers.ActionRetryAfter:

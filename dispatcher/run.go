@@ -70,18 +70,22 @@ func noteTimeout(ctx context.Context, timeout time.Duration, err error) error {
 	return err
 }
 
-// message is what a handler sees, but for the headers.
-func (j *job) message(acks handlers.Acknowledger) *handlers.Message {
+// message is what a handler sees, but for the headers. It has no body if that cannot be decrypted.
+func (d *Dispatcher) message(j *job, acks handlers.Acknowledger) (*handlers.Message, error) {
+	body, err := d.cfg.Keys.Open(j.Body)
+	if err != nil {
+		err = fmt.Errorf("the body: %w", err)
+	}
 	return &handlers.Message{
-		UID: j.UID, TableName: j.TableName, Queue: j.consumer.queue.Name, Body: []byte(j.Body), Key: j.Key,
+		UID: j.UID, TableName: j.TableName, Queue: j.consumer.queue.Name, Body: []byte(body), Key: j.Key,
 		Group: j.Group, Remark: j.Remark, AckValue: j.Ack, Attempt: j.attempts() + 1, PublishedAt: j.CreatedAt.Std(),
 		LastAttempt: j.lastAttempt(), Acknowledger: acks,
-	}
+	}, err
 }
 
 // unpack builds what the handler sees, or says why the message must not run.
 func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
-	m := j.message(acknowledger{&j.delivery})
+	m, locked := d.message(j, acknowledger{&j.delivery})
 	j.Body = "" // so that it is not kept while the result waits to be settled
 	outcome, why := tables.Dead, ""
 	switch {
@@ -96,7 +100,7 @@ func (d *Dispatcher) unpack(j *job) (*handlers.Message, *ending) {
 	case j.Headers != "" && json.Unmarshal([]byte(j.Headers), &m.Headers) != nil:
 		why = badHeaders
 	default:
-		return m, nil
+		return m, endingOf(locked)
 	}
 	return nil, &ending{unrun: outcome, text: why}
 }
@@ -142,6 +146,9 @@ func (d *Dispatcher) logFailure(j *job, acked bool, end *ending, r move.Result) 
 			about := []any{"queue", queue, "table_name", j.TableName, "uid", j.UID}
 			d.cfg.Log.Log(context.Background(), level, line, slices.Concat(about, more, []any{"error", end.text})...)
 		}
+	}
+	if end.locked {
+		d.cfg.Observer.Undecryptable(queue, j.UID, end.text)
 	}
 	switch {
 	case acked && end.text != handlers.ErrNotAcked.Error() && end.action != handlers.ActionDuplicate:

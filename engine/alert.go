@@ -26,6 +26,7 @@ const (
 	AlertCatchAll     AlertKind = "catch_all"     // a pattern for any key is all that consumes a routing key
 	AlertStraySignal  AlertKind = "stray_signal"  // signals wait for a run that has not come
 	AlertRetired      AlertKind = "retired"       // a handler was deployed for a retired queue, and gets nothing
+	AlertMissingKey   AlertKind = "missing_key"   // a process lacks the key that a message is encrypted with
 	AlertNodeLost     AlertKind = "node_lost"     // a node's lease ran out
 	AlertRepaired     AlertKind = "repaired"      // an accident, such as a DELETE by hand or a wrong clock
 	AlertDatabase     AlertKind = "database"      // the engine's statements fail; it keeps trying

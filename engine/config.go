@@ -54,6 +54,8 @@ type Config struct {
 
 	// MaxBodyBytes is the size limit of a body. Default 4 MiB, at most 16 MiB.
 	MaxBodyBytes int `yaml:"max_body_bytes"`
+	// Encryption has the keys with which bodies are stored encrypted. Default none.
+	Encryption Encryption `yaml:"encryption"`
 	// Lease is how long a node may be silent before others take over its messages.
 	// Default 10 s, at least 1 s.
 	Lease time.Duration `yaml:"lease"`

@@ -12,25 +12,26 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/fault"
 	"github.com/acktable/acktable/internal/jsontext"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/tables"
 )
 
 const highestPriority = 9
 
 // encode turns a payload into a row that every database stores unchanged, or says why not.
-func encode(payload handlers.Payload, opts []Option, maxBody int) (*draft, error) {
+func encode(payload handlers.Payload, opts []Option, maxBody int, keys seal.Keys) (*draft, error) {
 	if wrapped, ok := payload.(envelope); ok {
-		return encode(wrapped.Payload, slices.Concat(opts, wrapped.opts), maxBody)
+		return encode(wrapped.Payload, slices.Concat(opts, wrapped.opts), maxBody, keys)
 	}
 	if v := reflect.ValueOf(payload); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, errors.New("the payload is nil")
 	}
 	d := newDraft(opts)
-	d.TableName = payload.TableName()
+	d.TableName, d.payload = payload.TableName(), reflect.TypeOf(payload)
 	if err := tables.CheckName("the routing key", d.TableName); err != nil {
 		return nil, err
 	}
-	err := cmp.Or(d.setBody(payload, maxBody), d.setHeaders(), d.setDebounce(), d.check(), d.checkUnique())
+	err := cmp.Or(d.setBody(payload, maxBody, keys), d.setHeaders(), d.setDebounce(), d.check(), d.checkUnique())
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", d.TableName, err)
 	}
@@ -40,7 +41,7 @@ func encode(payload handlers.Payload, opts []Option, maxBody int) (*draft, error
 	return d, nil
 }
 
-func (d *draft) setBody(payload handlers.Payload, maxBody int) (err error) {
+func (d *draft) setBody(payload handlers.Payload, maxBody int, keys seal.Keys) (err error) {
 	if r, ok := payload.(raw); ok {
 		d.Body = r.body
 	} else if d.Body, err = encodeValid(payload); err != nil {
@@ -49,7 +50,13 @@ func (d *draft) setBody(payload handlers.Payload, maxBody int) (err error) {
 	if len(d.Body) > maxBody {
 		return tables.TooLarge(len(d.Body), maxBody)
 	}
-	return tables.CheckText("the body", d.Body, maxBody)
+	if err := tables.CheckText("the body", d.Body, maxBody); err != nil {
+		return err
+	}
+	if d.Body = keys.Seal(d.Body); len(d.Body) > maxBody {
+		return fmt.Errorf("once it is encrypted, %w", tables.TooLarge(len(d.Body), maxBody))
+	}
+	return nil
 }
 
 func (d *draft) setHeaders() (err error) {

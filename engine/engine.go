@@ -19,6 +19,7 @@ import (
 	"github.com/acktable/acktable/dispatcher"
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/admin"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -29,6 +30,7 @@ import (
 type Engine struct {
 	cfg      Config
 	store    *sqldb.DB
+	keys     seal.Keys
 	ownLanes tables.LaneOf // by this process's config
 
 	preparing chan struct{}
@@ -39,12 +41,14 @@ type Engine struct {
 
 	keyspaces sync.Map // by scope of Once
 
+	models   models
 	inserter inserter
 	commits  commitWatcher
 
 	due      sync.Mutex // serialises RunDue
 	mu       sync.Mutex // serialises Register, Start and Stop
 	registry dispatcher.Registry
+	handlers atomic.Pointer[[]handlers.Handler] // those of the registry, for readers that cannot wait for mu
 	run      *run
 	node     atomic.Pointer[dispatcher.Dispatcher] // nil unless this process consumes
 }
@@ -66,6 +70,7 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 	e := &Engine{
 		cfg:       cfg,
 		store:     store,
+		keys:      cfg.Encryption.keys(),
 		ownLanes:  tables.LaneOf{},
 		preparing: make(chan struct{}, 1),
 		registry:  dispatcher.Registry{},
@@ -77,6 +82,7 @@ func New(db *gorm.DB, cfg Config) (*Engine, error) {
 	}
 	e.cfg.Lanes = slices.DeleteFunc(cfg.Lanes, func(l Lane) bool { return l.Name == tables.GeneralLane })
 	e.lanes.Store(&laneMap{})
+	e.models.log = cfg.Logger
 	e.inserter.insert = e.insert
 	e.commits.announce = e.announce
 	return e, nil
@@ -129,11 +135,19 @@ func (e *Engine) Register(all ...handlers.Handler) error {
 	}
 	moded := slices.Clone(all)
 	for i, h := range moded {
-		if h != nil {
-			moded[i] = e.cfg.Queues[h.Queue()].AckMode.apply(h)
+		if h == nil {
+			continue
 		}
+		if err := e.models.checkHandler(h); err != nil {
+			return failure("register", err)
+		}
+		moded[i] = e.cfg.Queues[h.Queue()].AckMode.apply(h)
 	}
-	return failure("register", fault.Invalid.Mark(e.registry.Add(moded...)))
+	if err := e.registry.Add(moded...); err != nil {
+		return failure("register", fault.Invalid.Mark(err))
+	}
+	e.handlers.Store(new(append(e.Internal().Handlers(), all...)))
+	return nil
 }
 
 // prepare checks the database and allocates the lanes, until that has worked once.

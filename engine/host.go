@@ -6,6 +6,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -19,6 +20,16 @@ type host struct{ e *Engine }
 func (h host) Store() *sqldb.DB { return h.e.store }
 
 func (h host) MaxBody() int { return h.e.cfg.MaxBodyBytes }
+
+func (h host) Keys() seal.Keys { return h.e.keys }
+
+// Handlers lists those that are registered.
+func (h host) Handlers() []handlers.Handler {
+	if all := h.e.handlers.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
 
 // Join returns the transaction that a write belongs in: tx, or else that of the handler that ctx is from, or nil.
 func (h host) Join(ctx context.Context, tx *gorm.DB) (sqldb.Executor, error) {

@@ -129,6 +129,7 @@ func (e *Engine) start(ctx context.Context, manual bool) (*run, error) {
 			Queues:   queues,
 			Pollers:  r.pollers,
 			Lease:    e.cfg.Lease,
+			Keys:     e.keys,
 			MaxBody:  e.cfg.MaxBodyBytes,
 			Log:      e.cfg.Logger,
 			Observer: r.alerts,

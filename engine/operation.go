@@ -59,6 +59,8 @@ type Request struct {
 type Operation struct {
 	ID string
 	Request
+	// MissingKey is the id of the key that the Value is encrypted with, if this engine cannot decrypt it.
+	MissingKey string
 	// Count is how many messages it covers, each once for each of its queues. It is at most 500,000.
 	Count int
 
@@ -77,11 +79,12 @@ type Operation struct {
 	Interrupted bool
 }
 
-func operationOf(op admin.Operation) Operation {
+func (e *Engine) operationOf(op admin.Operation) Operation {
 	f := Filter{IDs: op.IDs, Queue: op.Queue, TableName: op.TableName, UID: op.UID, Key: op.Key, Error: op.Error,
 		Group: op.Group, Since: op.Since, Until: op.Until, All: op.All, Limit: op.Limit}
+	value, missingKey := e.reveal(op.Value)
 	return Operation{
-		ID: op.ID, Request: Request{op.Action, op.By, f, op.Lane, op.Unasked, op.Signal, op.Value},
+		ID: op.ID, Request: Request{op.Action, op.By, f, op.Lane, op.Unasked, op.Signal, value}, MissingKey: missingKey,
 		Count: op.Count, More: op.More, Errors: op.Errors, Runs: op.Runs,
 		Changed: op.Changed, Running: op.Running, Done: op.Done, Failure: op.Failure, Interrupted: op.Interrupted,
 		ProposedAt: op.ProposedAt.Std(), StartedAt: op.StartedAt.OrZero(), FinishedAt: op.FinishedAt.OrZero(),
@@ -101,7 +104,8 @@ func (e *Engine) Propose(ctx context.Context, r Request) (Operation, error) {
 	err := e.admin(ctx, string(r.Action), func() (err error) {
 		selection := admin.Selection{Filter: r.Filter.rows(), Lane: r.Lane, Unasked: r.Unasked}
 		selection.Signal, selection.Value = r.Signal, r.Value
-		id, err = admin.Propose(ctx, e.store, admin.Operation{Action: r.Action, By: r.By, Selection: selection})
+		op := admin.Operation{Action: r.Action, By: r.By, Selection: selection}
+		id, err = admin.Propose(ctx, e.store, op, e.keys)
 		return err
 	})
 	if err != nil {
@@ -124,7 +128,7 @@ func (e *Engine) Confirm(ctx context.Context, id string, progress func(done int)
 	if stored.Progress = progress; first {
 		return e.carryOut(ctx, stored)
 	}
-	op := operationOf(stored)
+	op := e.operationOf(stored)
 	for err == nil && op.FinishedAt.IsZero() && !op.Interrupted {
 		stored.Report(op.Changed)
 		time.Sleep(askEvery)
@@ -170,7 +174,7 @@ func (e *Engine) carryOut(ctx context.Context, op admin.Operation) (Operation, e
 		done, lost = admin.ReadOperation(last, e.store, op.ID)
 	}
 	done.ID, done.Action, done.Result = op.ID, op.Action, result // which are known even if the database has gone
-	return operationOf(done), cmp.Or(err, failure("store the operation's result", lost))
+	return e.operationOf(done), cmp.Or(err, failure("store the operation's result", lost))
 }
 
 var runners = map[Action]func(context.Context, *Engine, admin.Selection) (admin.Result, error){
@@ -222,7 +226,7 @@ func pauser(paused bool) func(context.Context, *Engine, admin.Selection) (admin.
 // Operation reads one operation, whether or not it is confirmed.
 func (e *Engine) Operation(ctx context.Context, id string) (Operation, error) {
 	stored, err := admin.ReadOperation(ctx, e.store, id)
-	op := operationOf(stored)
+	op := e.operationOf(stored)
 	if err == nil && len(stored.Sample) > 0 {
 		f := tables.Filter{IDs: stored.Sample, Queue: stored.Queue, Limit: len(stored.Sample)}
 		q := report.Search{Filter: f, Waiting: op.Action.OnWaiting(), MaxBody: e.cfg.MaxBodyBytes}
@@ -234,5 +238,5 @@ func (e *Engine) Operation(ctx context.Context, id string) (Operation, error) {
 // Operations lists the latest 50 that were confirmed in any process, newest first.
 func (e *Engine) Operations(ctx context.Context) ([]Operation, error) {
 	all, err := admin.LatestOperations(ctx, e.store, listedOperations)
-	return each.Map(all, operationOf), failure("list operations", err)
+	return each.Map(all, e.operationOf), failure("list operations", err)
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"maps"
+	"reflect"
 	"time"
 
 	"github.com/acktable/acktable/handlers"
@@ -20,6 +21,7 @@ type draft struct {
 	headers  map[string]string
 	lane     string
 	repeat   *bool
+	payload  reflect.Type
 }
 
 func newDraft(opts []Option) *draft {

@@ -102,7 +102,10 @@ func (e *Engine) draft(
 	}
 	drafts := make([]*draft, len(payloads))
 	for i, payload := range payloads {
-		d, err := encode(payload, opts, e.cfg.MaxBodyBytes)
+		d, err := encode(payload, opts, e.cfg.MaxBodyBytes, e.keys)
+		if err == nil {
+			err = e.models.check(d.payload, d.TableName)
+		}
 		if err = fault.Invalid.Mark(err); err == nil {
 			d.Ack, err = e.laneBase(ctx, tx, d)
 		}

@@ -36,7 +36,11 @@ func (e *Engine) queues() (queues []dispatcher.Queue) {
 			for _, middleware := range slices.Backward(e.cfg.Middleware) {
 				handle = middleware(handle)
 			}
-			q.Handlers[key] = handle
+			if q.Handlers[key] = handle; work.RoutingOf(h).Pattern {
+				q.Handlers[key] = func(ctx context.Context, m *handlers.Message) error {
+					return handle(work.WithPattern(ctx, h.TableName()), m)
+				}
+			}
 		}
 		queues = append(queues, q)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/each"
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 	"github.com/acktable/acktable/tables/report"
@@ -46,7 +47,13 @@ type Schedule struct {
 }
 
 func (c Config) validateSchedules() error {
-	var errs []error
+	var (
+		errs []error
+		keys seal.Keys
+	)
+	if c.Encryption.validate() == nil {
+		keys = c.Encryption.keys()
+	}
 	for i, s := range c.Schedules {
 		if err := tables.CheckName("the name of a schedule", s.Name); err != nil {
 			return err
@@ -54,13 +61,13 @@ func (c Config) validateSchedules() error {
 		if slices.ContainsFunc(c.Schedules[:i], func(other Schedule) bool { return other.Name == s.Name }) {
 			return fmt.Errorf("there is already a schedule named %q", s.Name)
 		}
-		errs = append(errs, s.check(cmp.Or(c.MaxBodyBytes, defaultMaxBodyBytes)))
+		errs = append(errs, s.check(cmp.Or(c.MaxBodyBytes, defaultMaxBodyBytes), keys))
 	}
 	return errors.Join(errs...)
 }
 
-func (s Schedule) check(maxBody int) error {
-	_, badMessage := encode(s.message(time.Time{}), nil, maxBody)
+func (s Schedule) check(maxBody int, keys seal.Keys) error {
+	_, badMessage := encode(s.message(time.Time{}), nil, maxBody, keys)
 	return naming("schedule", s.Name, cmp.Or(s.checkTimes(), badMessage))
 }
 
@@ -92,16 +99,28 @@ type definition struct {
 	SkipMissed bool          `json:"skip_missed,omitempty"`
 }
 
+// storedSchedule leaves the Body as it is stored.
 func storedSchedule(row tables.Schedule) (Schedule, error) {
 	d := definition{Name: row.Name, Group: row.Group}
 	err := json.Unmarshal([]byte(row.Definition), &d)
 	return Schedule(d), naming("schedule", row.Name, err)
 }
 
+// openSchedule is storedSchedule with the Body decrypted.
+func openSchedule(row tables.Schedule, keys seal.Keys) (Schedule, error) {
+	s, err := storedSchedule(row)
+	if err != nil {
+		return s, err
+	}
+	s.Body, err = keys.Open(s.Body)
+	return s, naming("schedule", row.Name, err)
+}
+
 // store puts a checked schedule into its row. That keeps its next tick if its times are the same, and stays paused.
-func (s Schedule) store(row *tables.Schedule, now sqldb.Time) error {
+func (s Schedule) store(row *tables.Schedule, now sqldb.Time, keys seal.Keys) error {
 	s.TableName = cmp.Or(s.TableName, s.Name)
 	old, unreadable := storedSchedule(*row)
+	s.Body = keys.Reseal(s.Body, old.Body)
 	text, err := json.Marshal(definition(s))
 	row.Definition, row.Group = string(text), s.Group
 	if err != nil || row.Paused() || unreadable == nil && old.times() == s.times() {
@@ -135,7 +154,7 @@ func (e *Engine) declareSchedules(ctx context.Context) error {
 	rows, now, err := e.readDeclared(ctx)
 	for _, s := range e.cfg.Schedules {
 		row := rows[s.Name]
-		if err == nil && (s.declare(&row, now) != nil || row != rows[s.Name]) { // or else it waits for no lock
+		if err == nil && (s.declare(&row, now, e.keys) != nil || row != rows[s.Name]) { // or else it waits for no lock
 			err = e.declareSchedule(ctx, s)
 		}
 	}
@@ -143,14 +162,15 @@ func (e *Engine) declareSchedules(ctx context.Context) error {
 }
 
 func (e *Engine) declareSchedule(ctx context.Context, s Schedule) error {
-	return e.store.Write(ctx, func(x sqldb.Session) error { return move.ChangeSchedule(x, s.Name, s.declare) })
+	declare := func(row *tables.Schedule, now sqldb.Time) error { return s.declare(row, now, e.keys) }
+	return e.store.Write(ctx, func(x sqldb.Session) error { return move.ChangeSchedule(x, s.Name, declare) })
 }
 
-func (s Schedule) declare(row *tables.Schedule, now sqldb.Time) error {
+func (s Schedule) declare(row *tables.Schedule, now sqldb.Time, keys seal.Keys) error {
 	if row.Definition != "" && !row.Declared() {
 		return fault.Conflict.Errorf("the config declares schedule %q, but one of that name was set at run time; "+
 			"choose another name, or delete that one first", s.Name)
 	}
 	row.Origin = tables.InConfig
-	return s.store(row, now)
+	return s.store(row, now, keys)
 }

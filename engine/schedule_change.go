@@ -74,7 +74,7 @@ func (e *Engine) ForgetSchedule(ctx context.Context, name string) error {
 // RunSchedule publishes a schedule's message now, even if it is paused, and returns its uid. It moves no tick.
 func (e *Engine) RunSchedule(ctx context.Context, name string) (string, error) {
 	var message handlers.Payload
-	if err := e.changeSchedule(ctx, running(name, &message)); err != nil {
+	if err := e.changeSchedule(ctx, e.running(name, &message)); err != nil {
 		return "", err
 	}
 	return e.Publish(ctx, message)
@@ -83,7 +83,7 @@ func (e *Engine) RunSchedule(ctx context.Context, name string) (string, error) {
 // RunScheduleTx is RunSchedule in the caller's transaction.
 func (e *Engine) RunScheduleTx(ctx context.Context, tx *gorm.DB, name string) (string, error) {
 	var message handlers.Payload
-	if err := e.changeScheduleIn(ctx, tx, running(name, &message)); err != nil || tx.DryRun {
+	if err := e.changeScheduleIn(ctx, tx, e.running(name, &message)); err != nil || tx.DryRun {
 		return "", err
 	}
 	return e.PublishTx(ctx, tx, message)
@@ -123,7 +123,7 @@ func (e *Engine) changeScheduleIn(ctx context.Context, tx *gorm.DB, c scheduleCh
 }
 
 func (e *Engine) setting(s Schedule) scheduleChange {
-	invalid := s.check(e.cfg.MaxBodyBytes)
+	invalid := s.check(e.cfg.MaxBodyBytes, e.keys)
 	if len(s.Body) > maxScheduleBody {
 		invalid = fault.TooLarge.Errorf("schedule %q: the body has %d bytes, over the limit of %d",
 			s.Name, len(s.Body), maxScheduleBody)
@@ -133,7 +133,7 @@ func (e *Engine) setting(s Schedule) scheduleChange {
 			return fault.Conflict.Errorf("schedule %q is declared in a config; change it there, "+
 				"or take it out and forget it first", s.Name)
 		}
-		return s.store(row, now)
+		return s.store(row, now, e.keys)
 	}}
 }
 
@@ -177,9 +177,9 @@ func deleting(name string) scheduleChange {
 }
 
 // running changes nothing, and sets message.
-func running(name string, message *handlers.Payload) scheduleChange {
+func (e *Engine) running(name string, message *handlers.Payload) scheduleChange {
 	return existing("run", name, func(row *tables.Schedule, now sqldb.Time) error {
-		s, err := storedSchedule(*row)
+		s, err := openSchedule(*row, e.keys)
 		*message = s.message(now.Std().In(s.zone()))
 		return err
 	})

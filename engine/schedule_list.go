@@ -20,6 +20,8 @@ type ScheduleStats struct {
 	Last, Next time.Time // Last is zero before the first tick, and Next while it is paused
 	Paused     bool
 	Declared   bool // in a config, and not set at run time
+	// MissingKey is the id of the key that the Body is encrypted with, if this engine cannot decrypt it.
+	MissingKey string
 }
 
 // ScheduleCounts counts the schedules that were set at run time.
@@ -29,9 +31,10 @@ type ScheduleCounts struct {
 }
 
 // statsOf shows only the name and the ticks of a row that someone has made unreadable, which then is overdue.
-func statsOf(row tables.Schedule) ScheduleStats {
+func (e *Engine) statsOf(row tables.Schedule) ScheduleStats {
 	s, _ := storedSchedule(row)
 	stats := ScheduleStats{Schedule: s, Last: row.LastAt.OrZero(), Paused: row.Paused(), Declared: row.Declared()}
+	stats.Body, stats.MissingKey = e.reveal(s.Body)
 	if !stats.Paused {
 		stats.Next = row.NextAt.Std()
 	}
@@ -41,7 +44,7 @@ func statsOf(row tables.Schedule) ScheduleStats {
 func (e *Engine) scheduleStats(ctx context.Context) (stats []ScheduleStats, counts ScheduleCounts, err error) {
 	t, err := report.ReadTimetable(ctx, e.store)
 	for _, row := range t.Schedules {
-		stats = append(stats, statsOf(row))
+		stats = append(stats, e.statsOf(row))
 	}
 	return stats, ScheduleCounts{t.Active, t.Paused, t.Cut}, err
 }
@@ -55,7 +58,11 @@ func (e *Engine) Schedule(ctx context.Context, name string) (ScheduleStats, erro
 	if err != nil || len(rows) == 0 {
 		return ScheduleStats{}, failure("read schedule", cmp.Or(err, noSchedule(name)))
 	}
-	return statsOf(rows[name]), nil
+	stats := e.statsOf(rows[name])
+	if stats.MissingKey != "" { // or a caller that changes the schedule and sets it again would lose its body
+		_, err = openSchedule(rows[name], e.keys)
+	}
+	return stats, failure("read schedule", err)
 }
 
 // ScheduleSearch selects schedules. All fields that are set must match.
@@ -77,5 +84,5 @@ func (e *Engine) Schedules(ctx context.Context, q ScheduleSearch) ([]ScheduleSta
 	if err == nil {
 		rows, err = report.FindSchedules(ctx, e.store, report.ScheduleSearch(q))
 	}
-	return each.Map(rows, statsOf), failure("list schedules", err)
+	return each.Map(rows, e.statsOf), failure("list schedules", err)
 }

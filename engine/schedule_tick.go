@@ -134,7 +134,7 @@ func (t *ticker) tick(row *tables.Schedule, now sqldb.Time) ([]*move.Draft, bool
 
 // due returns the messages of a due schedule, and moves its times on.
 func (t *ticker) due(row *tables.Schedule, now time.Time) ([]*move.Draft, error) {
-	s, err := storedSchedule(*row)
+	s, err := openSchedule(*row, t.keys)
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +153,7 @@ func (t *ticker) due(row *tables.Schedule, now time.Time) ([]*move.Draft, error)
 		if s.SkipMissed && now.Sub(tick) > missedAfter {
 			continue
 		}
-		d, err := encode(s.message(tick.In(c.zone)), nil, t.cfg.MaxBodyBytes)
+		d, err := encode(s.message(tick.In(c.zone)), nil, t.cfg.MaxBodyBytes, t.keys)
 		if err != nil {
 			return nil, naming("schedule", s.Name, err)
 		}

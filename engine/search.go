@@ -55,7 +55,7 @@ type Message struct {
 	Attempts  int
 	Error     string // the last
 
-	Body     string // empty if it is too large for the page
+	Body     string // empty if it is too large for the page, or if there is a MissingKey
 	Size     int    // of the body, in bytes
 	Key      string
 	Group    string
@@ -63,6 +63,8 @@ type Message struct {
 	Remark   string
 	Headers  map[string]string
 	Priority int
+	// MissingKey is the id of the key that the body is encrypted with, if this engine cannot decrypt it.
+	MissingKey string
 
 	// Those that do not apply are zero. DueAt is the next attempt.
 	PublishedAt, DueAt, ExpiresAt, FinishedAt time.Time
@@ -72,7 +74,7 @@ func messageOf(r *tables.Message, queue string, state State) Message {
 	m := Message{
 		ID: r.ID, UID: r.UID, TableName: r.TableName, Queue: queue, State: state,
 		Ack: r.Ack, Attempts: r.Attempts, Error: r.Error,
-		Body: r.Body, Size: r.Size, Key: r.Key, Group: r.Group, RunID: r.RunKey, Remark: r.Remark,
+		Size: r.Size, Key: r.Key, Group: r.Group, RunID: r.RunKey, Remark: r.Remark,
 		Priority:    r.Priority,
 		PublishedAt: r.CreatedAt.Std(), ExpiresAt: r.ExpiresAt.OrZero(), FinishedAt: r.FinishedAt.OrZero(),
 	}
@@ -136,8 +138,13 @@ func (e *Engine) find(ctx context.Context, q report.Search) (messages []Message,
 		if q.Queue != "" && len(f.Queues) > 1 {
 			f.Queues = []string{q.Queue}
 		}
+		body, missingKey := e.reveal(f.Body)
 		for _, queue := range append(f.Queues, "")[:max(len(f.Queues), 1)] {
-			messages = append(messages, messageOf(f.Message, queue, State(f.State)))
+			m := messageOf(f.Message, queue, State(f.State))
+			if m.Body, m.MissingKey = body, missingKey; body != "" {
+				m.Size = len(body)
+			}
+			messages = append(messages, m)
 		}
 	}
 	return messages, next, err

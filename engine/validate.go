@@ -29,6 +29,7 @@ func (c Config) validate() error {
 		atLeast("StuckAfter", c.StuckAfter, time.Millisecond),
 		atLeast("FailingAfter", c.FailingAfter, time.Millisecond),
 		tables.CheckText("Environment", c.Environment, tables.MaxName),
+		c.Encryption.validate(),
 		c.validateLanes(),
 		c.validateSchedules(),
 	}

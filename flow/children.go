@@ -155,7 +155,8 @@ func (c *children) read(ctx context.Context, r *run, step string, count int) (fa
 			if cause := errorOfRun(&page[i]); failure == nil && cause != nil {
 				failure = fmt.Errorf("step %q, item %d: %w", step, len(results), cause)
 			}
-			after, results = child.Key, append(results, child.Result)
+			result, locked := c.child.host.Keys().Open(child.Result)
+			after, results, err = child.Key, append(results, result), cmp.Or(err, locked)
 		}
 	}
 	c.results = "[" + strings.Join(results, ",") + "]"

@@ -50,7 +50,10 @@ func List(ctx context.Context, eng *engine.Engine, q Query) (runs []Run, err err
 			search.Before = sqldb.At(q.Before)
 		}
 		found, err := report.FindRuns(x, search)
-		runs = each.Map(found, func(r tables.Run) Run { return runOf(&r, queues) })
+		runs = each.Map(found, func(r tables.Run) Run {
+			r.Result = reveal(eng.Internal().Keys(), r.Result)
+			return runOf(&r, queues)
+		})
 		return err
 	})
 	if err != nil {

@@ -28,7 +28,7 @@ func (w *Workflow[In, Out]) Result(ctx context.Context, id string) (result Out, 
 	if err := errorOfRun(ended); err != nil {
 		return result, err
 	}
-	result, err = decode[Out](ended.Result)
+	result, err = resultOf[Out](w.host.Keys(), ended)
 	return result, w.failed("decode the result of", id, err)
 }
 

@@ -133,6 +133,9 @@ func (w *workflow) resume(ctx context.Context, d delivery, m *handlers.Message) 
 	case l.State.Final():
 		return nil, handlers.Duplicate()
 	}
+	if err := open(w.host.Keys(), l.Loaded); err != nil {
+		return nil, err
+	}
 	r := &run{
 		w: w, delivery: d, message: m, row: *l.Run, loadedAt: l.Now, loaded: time.Now(),
 		steps: make(map[string]*tables.Step, len(l.Steps)), signals: l.Signals,
@@ -352,6 +355,7 @@ func (r *run) change() *move.RunChange {
 	steps := slices.Clone(r.pending)
 	slices.SortFunc(steps, func(a, b *tables.Step) int { return cmp.Compare(a.Name, b.Name) })
 	c := &move.RunChange{Run: r.row, Dirty: r.dirty, Steps: slices.Compact(steps)}
+	sealChange(r.w.host.Keys(), c)
 	if age := time.Since(r.loaded); age-r.renewed > reportEvery {
 		c.Renew, r.renewed = true, age
 	}

@@ -126,6 +126,9 @@ func StatusOf(ctx context.Context, eng *engine.Engine, ref Ref) (status Status, 
 		if l = runs[ref.ID]; err != nil || l == nil {
 			return cmp.Or(err, ErrNoRun)
 		}
+		for _, value := range valuesOf(l) {
+			*value = reveal(eng.Internal().Keys(), *value)
+		}
 		status = Status{Run: runOf(l.Run, queues), Steps: stepsOf(l), Signals: signalsOf(l)}
 		return nil
 	})

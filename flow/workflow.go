@@ -20,6 +20,7 @@ import (
 	"github.com/acktable/acktable/handlers"
 	"github.com/acktable/acktable/internal/each"
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/internal/together"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
@@ -51,6 +52,7 @@ type workflow struct {
 type host interface {
 	Store() *sqldb.DB
 	MaxBody() int
+	Keys() seal.Keys
 	Join(ctx context.Context, tx *gorm.DB) (sqldb.Executor, error)
 	Keyspace(ctx context.Context, tx sqldb.Executor, queue string) (string, error)
 	Draft(ctx context.Context, tx sqldb.Executor, p handlers.Payload, opts []engine.Option,
@@ -233,7 +235,7 @@ func (w *workflow) signal(ctx context.Context, tx *gorm.DB, id, name string, val
 	if err != nil || tx != nil && tx.DryRun {
 		return err
 	}
-	s, woken := tables.Signal{RunRef: ref, Name: name, Body: body}, []tables.Stream{move.Signals}
+	s, woken := tables.Signal{RunRef: ref, Name: name, Body: w.host.Keys().Seal(body)}, []tables.Stream{move.Signals}
 	if conn == nil {
 		woken, err = move.Send(ctx, w.host.Store(), s)
 	} else {

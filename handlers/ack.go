@@ -49,6 +49,9 @@ func wrap(h Handler, fn HandleFunc) Handler {
 	}
 	wrapped := funcHandler{queue: h.Queue(), tableName: h.TableName(), routing: work.RoutingOf(h), fn: fn}
 	wrapped.defaults = work.DefaultsOf(h)
+	if inner, ok := h.(funcHandler); ok {
+		wrapped.payload = inner.payload
+	}
 	if v, ok := h.(validator); ok {
 		wrapped.fault = v.Validate()
 	}

@@ -74,7 +74,7 @@ func batch[T Payload](queue string, plan *work.Plan[*Message], key func(T) strin
 	case plan.Wait < time.Millisecond || plan.Wait > maxBatchWait:
 		h.fault = fmt.Errorf("the batch wait is %v; it must be from 1ms to %v", plan.Wait, maxBatchWait)
 	}
-	return h
+	return typed[T](h)
 }
 
 type batchKey struct{}

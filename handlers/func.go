@@ -26,13 +26,20 @@ func Func[T Payload](queue string, fn func(ctx context.Context, payload T) error
 	if fn == nil || !concrete[T]() {
 		return nil // Register reports it
 	}
-	return Raw(queue, tableNameOf[T](), func(ctx context.Context, m *Message) error {
+	return typed[T](Raw(queue, tableNameOf[T](), func(ctx context.Context, m *Message) error {
 		payload, err := payloadOf[T](m.Body)
 		if err != nil {
 			return err
 		}
 		return fn(withMessage(ctx, m), payload)
-	})
+	}))
+}
+
+// typed notes that a handler has its routing key from T.
+func typed[T Payload](h Handler) Handler {
+	noted, _ := h.(funcHandler)
+	noted.payload = reflect.TypeFor[T]()
+	return noted
 }
 
 func concrete[T Payload]() bool { return reflect.TypeFor[T]().Kind() != reflect.Interface }

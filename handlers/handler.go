@@ -9,6 +9,7 @@ package handlers
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/acktable/acktable/internal/work"
@@ -64,6 +65,7 @@ type funcHandler struct {
 	queue, tableName string
 	fn               HandleFunc
 	tx               bool
+	payload          reflect.Type // nil unless the routing key is that type's
 	routing          work.Routing
 	fault            error         // for Register to report
 	defaults         work.Defaults // of the handler that it wraps
@@ -74,5 +76,6 @@ func (h funcHandler) TableName() string                            { return h.ta
 func (h funcHandler) Transactional() bool                          { return h.tx }
 func (h funcHandler) QueueDefaults() work.Defaults                 { return h.defaults }
 func (h funcHandler) Routing() work.Routing                        { return h.routing }
+func (h funcHandler) PayloadType() reflect.Type                    { return h.payload }
 func (h funcHandler) Validate() error                              { return h.fault }
 func (h funcHandler) Handle(ctx context.Context, m *Message) error { return h.fn(ctx, m) }

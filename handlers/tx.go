@@ -21,12 +21,12 @@ func Tx[T Payload](queue string, fn func(ctx context.Context, tx *gorm.DB, paylo
 	if fn == nil || !concrete[T]() {
 		return nil // Register reports it
 	}
-	return Pipeline(queue, tableNameOf[T](), Steps[T, struct{}]{
+	return typed[T](Pipeline(queue, tableNameOf[T](), Steps[T, struct{}]{
 		Once: keyOption(opts),
 		Apply: func(ctx context.Context, tx *gorm.DB, payload T) ([]struct{}, error) {
 			return nil, fn(ctx, tx, payload)
 		},
-	})
+	}))
 }
 
 // SQLTx is [Tx] for database/sql, and so for sqlx, sqlc, ent and bun. The engine ends the transaction: if fn calls

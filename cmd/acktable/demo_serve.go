@@ -33,6 +33,7 @@ func (d *demo) serve(ctx context.Context, where site) error {
 	if err != nil {
 		return err
 	}
+	deliveries.Expect(d.eng)
 	checkout := d.newCheckout(func(string, ...any) {})
 	if err := d.eng.Register(checkout); err != nil {
 		return err

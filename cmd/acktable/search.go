@@ -29,7 +29,9 @@ var states = []string{
 
 func messageRecord(m engine.Message) record {
 	body := text("msg", m.Body)
-	if m.Body == "" && m.Size > 0 {
+	if m.MissingKey != "" {
+		body = newField("msg", nil, fmt.Sprintf("(needs the key %s; give it with --config)", m.MissingKey))
+	} else if m.Body == "" && m.Size > 0 {
 		body = newField("msg", nil, fmt.Sprintf("(%d bytes, too large for this page)", m.Size))
 	}
 	headers := map[string]string{}

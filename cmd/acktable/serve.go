@@ -44,6 +44,7 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			defer t.close()
+			deliveries.Expect(t.Engine)
 			if err := t.Register(queues...); err != nil {
 				return err
 			}

@@ -10,12 +10,14 @@ import (
 	"unicode/utf8"
 )
 
+// ErrorHeader has the error of the dead letter.
+const ErrorHeader = "acktable-dead-error"
+
 const (
 	queueHeader     = "acktable-dead-queue"
 	tableNameHeader = "acktable-dead-table-name"
 	uidHeader       = "acktable-dead-uid"
 	attemptsHeader  = "acktable-dead-attempts"
-	errorHeader     = "acktable-dead-error"
 	// A JSON list of the queues in which the message and its forerunners died.
 	trailHeader = "acktable-dead-trail"
 
@@ -39,7 +41,7 @@ func Read(headers map[string]string) *DeadLetter {
 	}
 	attempts, _ := strconv.Atoi(headers[attemptsHeader])
 	return &DeadLetter{
-		headers[queueHeader], headers[tableNameHeader], headers[uidHeader], attempts, headers[errorHeader],
+		headers[queueHeader], headers[tableNameHeader], headers[uidHeader], attempts, headers[ErrorHeader],
 	}
 }
 
@@ -66,7 +68,7 @@ func Headers(dead DeadLetter, own string, width int) (string, bool) {
 		maps.Copy(all, headers)
 		maps.Copy(all, added)
 		for most := max(utf8.RuneCountInString(dead.Error), leastError); most >= leastError; most = most * 3 / 4 {
-			all[errorHeader] = fmt.Sprintf("%.*s", most, dead.Error)
+			all[ErrorHeader] = fmt.Sprintf("%.*s", most, dead.Error)
 			if text := encode(all); utf8.RuneCountInString(text) <= width {
 				return text, true
 			}

@@ -21,6 +21,9 @@ const (
 	Panicked  Result = "panicked"
 )
 
+// Results lists them.
+var Results = []Result{Done, Duplicate, Snoozed, Failed, Rejected, Panicked}
+
 // Runs makes a middleware that calls begin before each run, and
 // the function that begin returns after it. Unlike the handler's error, the result takes
 // account of Ack, Nack and panics.

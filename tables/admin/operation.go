@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/internal/fault"
+	"github.com/acktable/acktable/internal/seal"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/sqldb"
 )
@@ -105,7 +106,7 @@ func (op Operation) check() error {
 }
 
 // Propose stores an operation with the messages that it covers, and returns its id.
-func Propose(ctx context.Context, db *sqldb.DB, op Operation) (id string, err error) {
+func Propose(ctx context.Context, db *sqldb.DB, op Operation, keys seal.Keys) (id string, err error) {
 	var cv cover
 	if err = op.check(); err == nil && op.Action.OnRun() {
 		err = db.Read(ctx, func(x sqldb.Session) error {
@@ -118,6 +119,7 @@ func Propose(ctx context.Context, db *sqldb.DB, op Operation) (id string, err er
 			return err
 		})
 	}
+	op.Value = keys.Seal(op.Value) // and so it is sent
 	selection, badSelection := json.Marshal(op.Selection)
 	preview, badPreview := json.Marshal(cv.Preview)
 	if err := cmp.Or(err, badSelection, badPreview); err != nil {
