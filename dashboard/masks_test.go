@@ -96,6 +96,19 @@ func (r *rig) plant() (addresses []string) {
 		"acktable-dead-error": secret("followup"),
 	}))
 	r.run()
+	hooks, err := engine.New(r.db, engine.Config{
+		Logger: quiet, FailingAfter: time.Millisecond, Queues: map[string]engine.Queue{
+			"whole": {Breaker: engine.Breaker{Failures: 1}},
+			"part":  {Breaker: engine.Breaker{Failures: 1, PerGroup: true}},
+		},
+	})
+	require.NoError(t, err)
+	require.NoError(t, hooks.Register(handlers.Raw("whole", "hook", obey), handlers.Raw("part", "hook", obey)))
+	r.publish("hook", "K7", "later "+secret("outage"), engine.WithGroup("tenant"))
+	for range 2 {
+		_, err = hooks.RunDue(ctx)
+		require.NoError(t, err)
+	}
 	for _, request := range []engine.Request{
 		{Action: engine.DiscardAction, Filter: engine.Filter{Error: "order <*> SECRETerror <*>!"}},
 		{Action: engine.DiscardAction, Filter: engine.Filter{Queue: "ledger"}},
@@ -146,7 +159,7 @@ func TestMasksHoldOnEveryPage(t *testing.T) {
 		addresses := r.plant()
 		r.header.Set("Acktable-Refresh", "1") // so that the viewers share what snapshots there are
 		planted := strings.Fields("progress step steperror runerror retryerror result input signal body remark " +
-			"header long later error blocked waiting followup value filter failure")
+			"header long later error blocked waiting followup value filter failure outage")
 		for _, role := range []string{"support", "writer", "redacted"} {
 			r.header.Set("Role", role)
 			found, pages := r.crawl(addresses)

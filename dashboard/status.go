@@ -149,11 +149,12 @@ func (d *dashboard) queue(ctx context.Context, v *view) error {
 		return err
 	}
 	drawn, err := d.charts(ctx, v, name)
+	row = v.masks.queue(row)
 	v.Data = struct {
 		Queue    queueRow
 		Problems []engine.Alert
 		Charts   charts
-	}{v.masks.queue(row), slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
+	}{row, slices.DeleteFunc(problemsOf(stats), func(p engine.Alert) bool { return p.Queue != name }), drawn}
 	return err
 }
 
