@@ -169,7 +169,7 @@ func TestMasksHoldOnEveryPage(t *testing.T) {
 			}
 			assert.Empty(t, found, role)
 			assert.Equal(t, role == "support", strings.Contains(pages, "order 1 (masked)"), role)
-			assert.Equal(t, role == "support", strings.Contains(pages, `action="act"`), role)
+			assert.Equal(t, role == "support", strings.Contains(pages, `data-action=`), role)
 		}
 	}, testdb.SQLite)
 }
