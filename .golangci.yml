@@ -41,11 +41,11 @@ linters:
         tables:
           files: ["**/tables/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/sql, github.com/acktable/acktable/tables, github.com/google/uuid, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/internal/seal, github.com/acktable/acktable/sql, github.com/acktable/acktable/tables, github.com/google/uuid, gorm.io/gorm]
         dispatcher:
           files: ["**/dispatcher/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/handlers, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/internal/work, github.com/acktable/acktable/tables, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/handlers, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/internal/seal, github.com/acktable/acktable/internal/work, github.com/acktable/acktable/tables, gorm.io/gorm]
         engine:
           files: ["**/engine/*.go", "!$test"]
           list-mode: strict
@@ -57,6 +57,7 @@ linters:
             - github.com/acktable/acktable/internal/each
             - github.com/acktable/acktable/internal/fault
             - github.com/acktable/acktable/internal/jsontext
+            - github.com/acktable/acktable/internal/seal
             - github.com/acktable/acktable/internal/strictyaml
             - github.com/acktable/acktable/internal/work
             - github.com/acktable/acktable/tables

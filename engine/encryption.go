@@ -15,7 +15,7 @@ import (
 	"github.com/acktable/acktable/internal/seal"
 )
 
-// NoKey, as Encryption.Use, makes a process decrypt, and not encrypt.
+// NoKey is the Encryption.Use of a process that decrypts, and does not encrypt.
 const NoKey = "none"
 
 // Encryption keeps bodies, and the inputs, results and signals of workflows, encrypted in the database.
