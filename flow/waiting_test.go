@@ -214,7 +214,7 @@ func TestCancelReachesChildrenAndThenUndoes(t *testing.T) {
 		}, &ran)
 		r.begin(w, "sleeps retries")
 		r.awaitWaiting(1, "sleep")
-		r.awaitWaiting(1, "retry")
+		r.awaitWaiting(1, "fixed_retry")
 		require.NoError(r, r.client().Cancel(r.ctx, "sleeps retries"))
 		require.ErrorIs(r, errorOf(w.Result(r.ctx, "sleeps retries")), flow.ErrCancelled)
 		undos := slices.DeleteFunc(ran.all(), func(line string) bool { return line == "resume" })
