@@ -16,7 +16,7 @@ func (w *walk) runIn(x sqldb.Session, fn func(step) error, last func(sqldb.Sessi
 		return err
 	}
 	// Changes to one key take turns, so that each sees what the one before published in its place.
-	if err := move.LockName(x, cmp.Or(w.Key, w.UID, w.TableName, w.Queue)); err != nil {
+	if err := move.LockName(x, cmp.Or(w.Key, w.UID, w.TableName, w.Queue, w.Group)); err != nil {
 		return err
 	}
 	latest, err := x.Latest()
