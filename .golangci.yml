@@ -37,11 +37,11 @@ linters:
         handlers:
           files: ["**/handlers/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/internal/sqltx, github.com/acktable/acktable/internal/jsontext, github.com/acktable/acktable/internal/work, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/followup, github.com/acktable/acktable/internal/sqltx, github.com/acktable/acktable/internal/jsontext, github.com/acktable/acktable/internal/work, gorm.io/gorm]
         tables:
           files: ["**/tables/**", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/internal/seal, github.com/acktable/acktable/sql, github.com/acktable/acktable/tables, github.com/google/uuid, gorm.io/gorm]
+          allow: [$gostd, github.com/acktable/acktable/internal/each, github.com/acktable/acktable/internal/fault, github.com/acktable/acktable/internal/followup, github.com/acktable/acktable/internal/seal, github.com/acktable/acktable/sql, github.com/acktable/acktable/tables, github.com/google/uuid, gorm.io/gorm]
         dispatcher:
           files: ["**/dispatcher/*.go", "!$test"]
           list-mode: strict

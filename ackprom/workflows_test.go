@@ -64,6 +64,7 @@ func TestMadeUpStepNamesMakeFewSeries(t *testing.T) {
 		kit.Run()
 		got := scrape(t, deliveries)
 		require.Equal(t, 2*201, strings.Count(fmt.Sprint(got), "acktable_steps_total"))
-		require.EqualValues(t, 10, got[`acktable_steps_total{kind="sleep",result="done",step="(other)",workflow="w"}`])
+		const other = `acktable_steps_total{kind="sleep",result="done",step="(other)",workflow="w"}`
+		require.InDelta(t, 10, got[other], 0)
 	}, testdb.SQLite)
 }

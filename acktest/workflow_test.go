@@ -105,7 +105,7 @@ func TestCrashesRepeatEachStepAndNoTransaction(t *testing.T) {
 			require.True(s, d.Err == nil || handlers.OutcomeOf(d.Err).Action == handlers.ActionSnooze, d.Err)
 		}
 		require.Regexp(s, `^\[\| step \| step \| tx \| tx [| ]+child child [| ]+undo \| undo \|\]$`, fmt.Sprint(calls))
-		require.EqualValues(s, []int64{1, 2}, []int64{s.count("effect"), s.count("ack_run")})
+		require.Equal(s, []int64{1, 2}, []int64{s.count("effect"), s.count("ack_run")})
 		_, err := w.Result(s.Context(), "A1")
 		require.EqualError(s, err, "sold out")
 	})

@@ -126,17 +126,26 @@ var workloads = []workload{
 	{"publish-unique", queued(publish), perSecond, shape{feature: unique}, []side{onMySQL}},
 	{"publish-captured", queued(publish), perSecond, shape{feature: captured, inTx: true}, []side{onMySQL}},
 	{"publish-bulk", queued(publishBulk), perSecond, shape{}, []side{onMySQL, floor}},
-	{"publish-bulk-chinese", queued(publishBulk), perSecond, shape{chinese: true, count: 100_000}, []side{onMySQL, floor}},
+	{
+		"publish-bulk-chinese", queued(publishBulk), perSecond, shape{chinese: true, count: 100_000},
+		[]side{onMySQL, floor},
+	},
 	{"publish-file", queued(publishFile), perSecond, shape{}, []side{onMySQL, floor}},
 	{
 		"latency", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond},
 		[]side{onMySQL, floor, watermillMySQL, onPostgres, floorPostgres, riverPostgres},
 	},
-	{"latency-tx", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, inTx: true}, []side{onMySQL, floor}},
-	{"latency-across", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, processes: 1}, []side{onMySQL}},
 	{
-		"latency-across-idle", queued(latency), milliseconds, shape{pause: 400 * time.Millisecond, processes: 1, count: 15},
+		"latency-tx", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, inTx: true},
+		[]side{onMySQL, floor},
+	},
+	{
+		"latency-across", queued(latency), milliseconds, shape{pause: 20 * time.Millisecond, processes: 1},
 		[]side{onMySQL},
+	},
+	{
+		"latency-across-idle", queued(latency), milliseconds,
+		shape{pause: 400 * time.Millisecond, processes: 1, count: 15}, []side{onMySQL},
 	},
 	{"latency-beside-backlog", queued(besideBacklog), milliseconds, shape{lane: true}, []side{onMySQL}},
 	{"idle", queued(idle), perSecond, shape{keys: 200, delay: 24 * time.Hour, count: 1_000_000}, []side{onMySQL}},

@@ -24,7 +24,8 @@ type wireTally struct {
 func (w wire) endings() []string {
 	states := []string{runDone}
 	switch {
-	case w.Approval == refused, w.Approval == silent, slices.ContainsFunc(w.Legs, func(l leg) bool { return l.Bounces }):
+	case w.Approval == refused, w.Approval == silent,
+		slices.ContainsFunc(w.Legs, func(l leg) bool { return l.Bounces }):
 		states = []string{runFailed}
 	case w.Approval == late:
 		states = append(states, runFailed)

@@ -14,7 +14,7 @@ const Forever time.Duration = -1
 // Unlimited removes the stored limit, as a Queue's Concurrency, the Count of its Rate or the Failures of its Breaker.
 const Unlimited = -1
 
-// Nowhere, as a Queue's DeadLetterTo, removes the one that is stored.
+// Nowhere is a Queue's DeadLetterTo that removes the one that is stored.
 const Nowhere = tables.Nowhere
 
 // Config tunes an engine. The zero value is fit for production: a field left at

@@ -153,7 +153,7 @@ func TestRescheduleKeepsOrderRetriesAndExpiry(t *testing.T) {
 	each(t, func(r *rig) {
 		var in inbox
 		ctx, cfg := r.Context(), engine.Config{Queues: map[string]engine.Queue{"points": {Order: engine.ByKey}}}
-		s := r.stepped(r.hostPool(), cfg, on("points", in.then(func(_ context.Context, m *handlers.Message) error {
+		s := r.stepped(r.hostPool(), cfg, on("points", in.then(func(_ context.Context, _ *handlers.Message) error {
 			if in.len() == 1 {
 				return handlers.RetryAfter(24*time.Hour, errBoom)
 			}

@@ -81,7 +81,7 @@ type Queue struct {
 	Trouble      Trouble
 }
 
-// Nowhere, as a DeadLetterTo, is only in a config.
+// Nowhere is a DeadLetterTo that only a config has.
 const Nowhere = "none"
 
 // Queues holds the queues that differ from the default in any way.

@@ -39,13 +39,13 @@ func (a *app) traceCommand() *cobra.Command {
 				return cmp.Or(a.PublishedAt.Compare(b.PublishedAt), cmp.Compare(a.UID, b.UID),
 					cmp.Compare(a.Queue, b.Queue))
 			})
-			text := story(page.Messages)
+			parts := []string{story(page.Messages)}
 			for _, run := range runs {
-				text += "\n" + timeline(run)
+				parts = append(parts, timeline(run))
 			}
 			err = a.print(record{nested("messages", records(page.Messages, messageRecord)),
 				nested("runs", records(runs, statusRecord)), yesNo("more", page.Next != "")},
-				strings.TrimPrefix(text, "\n"))
+				strings.TrimPrefix(strings.Join(parts, "\n"), "\n"))
 			if page.Next != "" && !a.json {
 				a.note("There are more: raise --limit.")
 			}

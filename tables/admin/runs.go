@@ -102,7 +102,7 @@ func eraseRuns(ctx context.Context, db *sqldb.DB, key string) (n int, children [
 			return err
 		}
 		strays, err := x.SQL("DELETE FROM ack_signal WHERE run_key = ? AND name <> ''", key).Affected()
-		n = len(runs) + int(strays)
+		n = len(runs) + strays
 		return cmp.Or(err, x.SQL("DELETE FROM ack_signal WHERE run_key = ?", key).Exec())
 	})
 	return n, children, err

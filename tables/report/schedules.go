@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/sqldb"
@@ -32,7 +33,7 @@ func ReadTimetable(ctx context.Context, db *sqldb.DB) (t Timetable, err error) {
 		}
 		const active = "ack_schedule {by next} WHERE declared = 0 AND next_at < ? ORDER BY next_at LIMIT ?"
 		first, err := tables.ScheduleColumns.Select(x, active, tables.PausedAt, listedSchedules)
-		if t.Schedules = append(declared, first...); err != nil {
+		if t.Schedules = slices.Concat(declared, first); err != nil {
 			return err
 		}
 		return x.SQL(`SELECT (SELECT COUNT(*) FROM (SELECT 1 AS one FROM `+active+`) a), (SELECT COUNT(*) FROM (
@@ -74,10 +75,7 @@ type ScheduleSearch struct {
 // FindSchedules reads one range of an index.
 func FindSchedules(ctx context.Context, db *sqldb.DB, q ScheduleSearch) (found []tables.Schedule, err error) {
 	// Names compare by code point. No name with the prefix is above the end, since it would be too long.
-	end := q.Prefix
-	for range tables.MaxName - len([]rune(q.Prefix)) {
-		end += "\U0010FFFF"
-	}
+	end := q.Prefix + strings.Repeat("\U0010FFFF", max(tables.MaxName-len([]rune(q.Prefix)), 0))
 	from, values := "ack_schedule s {by id} WHERE ", []any{}
 	if q.Group != "" {
 		from, values = "ack_schedule s {by schedule group} WHERE group_key = ? AND ", []any{q.Group}
