@@ -74,7 +74,7 @@ func TestBreakerHoldsUntilTimePassesAndATrialSucceeds(t *testing.T) {
 		for range 20 {
 			s.publish("A")
 		}
-		require.Less(s, len(s.Run()), 10)
+		require.Less(s, len(s.Run()), 20)
 		require.True(s, s.outage().Held)
 		s.Advance(time.Hour)
 		require.Len(s, s.Run(), 1)

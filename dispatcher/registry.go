@@ -28,7 +28,7 @@ type Queue struct {
 }
 
 // handler returns the one for a routing key itself, or else that of the narrowest pattern that matches it, or nil.
-func (q Queue) handler(tableName string) handlers.HandleFunc {
+func (q *Queue) handler(tableName string) handlers.HandleFunc {
 	if exact := q.Handlers[tableName]; exact != nil {
 		return exact
 	}
@@ -43,7 +43,7 @@ func (q Queue) handler(tableName string) handlers.HandleFunc {
 }
 
 // Handles reports whether any of its handlers takes a routing key.
-func (q Queue) Handles(tableName string) bool { return q.handler(tableName) != nil }
+func (q *Queue) Handles(tableName string) bool { return q.handler(tableName) != nil }
 
 // Policy is how a queue's messages are run and retried.
 type Policy struct {

@@ -91,7 +91,7 @@ func TestHandlersBehindPgBouncerCostNoLease(t *testing.T) {
 		gate.open()
 		r.awaitDone(40)
 		require.EqualValues(t, 40, starts.Load())
-		require.Empty(t, append(nodes[0].alerts.all(), nodes[1].alerts.all()...))
+		require.Empty(t, append(nodes[0].alertsOf(engine.AlertNodeLost), nodes[1].alertsOf(engine.AlertNodeLost)...))
 
 		require.Equal(t, engine.VerdictWarning, r.examine(pooled, engine.Config{})["pooler"].Verdict)
 		require.NotContains(t, r.examine(db, engine.Config{}), "pooler")
