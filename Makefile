@@ -1,14 +1,23 @@
 # ALL_SERVERS=1 fails when a database server is not installed, instead of skipping it.
 # TEST, BENCH, CHAOS and UPGRADE pass flags on: make test TEST='-run Stop', make bench BENCH='-only drain/'.
 
-.PHONY: dist test lint bench browser chaos hosts versions drivers long fuzz
+.PHONY: dist test race lint bench browser chaos hosts versions drivers long fuzz
 
 # SQLite's translated C is left out of the race detector, under which it is so slow that statements time out.
 RACE = -race -gcflags=modernc.org/sqlite/lib=-race=false
 
+# The whole suite runs on MySQL, PostgreSQL and SQLite, and then its core on MariaDB under the race detector.
 # The engine comes first, so that the other packages run while its tests wait for leases.
+SUITE = go test -count=1 -parallel=8 -timeout=30m
+RACED = $(CORE)|Wrapped|MariaDB|DumpsStill|Batch|GroupsShare|GroupsConcurrency|BreakerCharges|BroadcastReaches|Signal|Child
 test:
-	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test $(RACE) -count=1 -parallel=8 $(TEST) ./engine ./...
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) sh -c ' \
+		ACKTABLE_TEST_MARIADB= $(SUITE) "$$@" ./engine ./... && \
+		$(SUITE) $(RACE) -run "($(RACED))/(mariadb|v1_.*)/mariadb" "$$@" ./engine ./flow' - $(TEST)
+
+# The whole suite on every server, under the race detector.
+race:
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) $(SUITE) $(RACE) $(TEST) ./engine ./...
 
 lint:
 	go build ./...

@@ -99,9 +99,12 @@ func TestRescheduleTxSeesPastItsSnapshot(t *testing.T) {
 	each(t, func(r *rig) {
 		r.publish(OrderPaid{}, engine.WithKey("A1"))
 		tx, g, in := r.snapshot(r.sql), r.gate(), &inbox{}
-		r.start(engine.Config{}, on("points", succeed), on("sms", in.then(g.wait)),
-			on("mail", returning(handlers.Snooze(time.Hour))))
+		others := r.node(engine.Config{}, on("sms", in.then(g.wait)), on("mail", returning(handlers.Snooze(time.Hour))))
+		r.exec("INSERT INTO ack_queue (name) VALUES ('sms'), ('mail')")
+		r.exec("INSERT INTO ack_binding (table_name, queue) VALUES ('orderPaid', 'sms'), ('orderPaid', 'mail')")
+		r.start(engine.Config{}, on("points", succeed)) // which so gets the row that the snapshot has
 		r.awaitDone(1)
+		others.start()
 		r.awaitDeliveries(in, 1)
 		r.awaitRow("ack_message WHERE waits_for = 'snooze'")
 		later := time.Now().Add(24 * time.Hour)

@@ -35,10 +35,12 @@ type rescheduler struct {
 	meant
 	to    sqldb.Time
 	moved map[delivery]bool // of unrouted rows, whose copies the walk may meet
+	met   map[int64]bool    // the rows that it has counted, since it may go over some again
 
 	// Of the last step, which may not have committed.
 	step      Rescheduling
 	stepMoved map[delivery]bool
+	stepRows  []*tables.Message
 }
 
 func newRescheduler(f tables.Filter, to time.Time, maxBody int) (*rescheduler, error) {
@@ -46,6 +48,7 @@ func newRescheduler(f tables.Filter, to time.Time, maxBody int) (*rescheduler, e
 		return nil, fault.Invalid.Errorf("the due time is %v; give one that is not zero, up to the year 9999", to)
 	}
 	r := &rescheduler{walk: walk{Filter: f}, meant: meant{}, to: sqldb.At(to), moved: map[delivery]bool{}}
+	r.met = map[int64]bool{}
 	if f.Queue != "" || f.Covered != nil { // a row that is other queues' too is then copied
 		r.maxBody = maxBody
 	}
@@ -84,11 +87,15 @@ func RescheduleIn(x sqldb.Session, f tables.Filter, to time.Time, maxBody int) (
 func (r *rescheduler) count() {
 	r.Moved, r.Running = r.Moved+r.step.Moved, r.Running+r.step.Running
 	maps.Copy(r.moved, r.stepMoved)
+	for _, m := range r.stepRows {
+		r.met[m.ID] = true
+	}
 }
 
 // reschedule moves a step's rows for the filter's queue, or for all if it names none.
 func (r *rescheduler) reschedule(x sqldb.Session, s step) error {
-	r.step, r.stepMoved = Rescheduling{}, map[delivery]bool{}
+	s.rows = slices.DeleteFunc(slices.Clone(s.rows), func(m *tables.Message) bool { return r.met[m.ID] })
+	r.step, r.stepMoved, r.stepRows = Rescheduling{}, map[delivery]bool{}, s.rows
 	r.note(&r.walk, s)
 	running, err := r.running(x, s)
 	if err != nil {

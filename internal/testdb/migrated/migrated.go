@@ -128,6 +128,7 @@ func (d *database) empty(db *gorm.DB) error {
 			`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 			WHERE datname = current_database() AND pid <> pg_backend_pid() AND backend_type = 'client backend'`,
 			"TRUNCATE ack_message, ack_history RESTART IDENTITY",
+			"SELECT pg_stat_reset()",
 		}
 	}
 	tables, err := tablesOf(db)
