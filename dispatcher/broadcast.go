@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/work"
 	"github.com/acktable/acktable/tables"
 	"github.com/acktable/acktable/tables/move"
 )
@@ -44,7 +45,7 @@ func (d *Dispatcher) subscribe(ctx context.Context) (err error) {
 
 func (d *Dispatcher) listen() {
 	var ctx context.Context
-	ctx, d.stopListeners = context.WithCancelCause(context.Background())
+	ctx, d.stopListeners = context.WithCancelCause(work.WithStopping(context.Background(), d.stopping))
 	for _, l := range d.listeners {
 		if !d.cfg.Manual {
 			d.listening.Add(1)

@@ -98,6 +98,37 @@ func TestProcessesThatHaveGoneLeaveNothingOfABroadcast(t *testing.T) {
 	})
 }
 
+func TestBroadcastHandlerHearsThatItsProcessStops(t *testing.T) {
+	each(t, func(r *rig) {
+		var (
+			in    inbox
+			heard recorder[error]
+		)
+		n := r.start(engine.Config{}, handlers.Broadcast(on("cache",
+			in.then(func(ctx context.Context, _ *handlers.Message) error {
+				select {
+				case <-handlers.Stopping(ctx):
+				case <-ctx.Done():
+				}
+				heard.add(ctx.Err())
+				return nil
+			}))))
+		r.publish(OrderPaid{})
+		r.awaitDeliveries(&in, 1)
+		n.stop()
+		require.Equal(r, []error{nil}, heard.all())
+	}, testdb.SQLite)
+}
+
+func TestPublishOnlyProcessIsToldThatItGetsNoBroadcast(t *testing.T) {
+	each(t, func(r *rig) {
+		cache, cfg := handlers.Broadcast(on("cache", succeed)), engine.Config{PublishOnly: true}
+		require.Contains(r, r.start(cfg, cache).log.String(), "gets no broadcasts")
+		require.NotContains(r, r.start(cfg, on("points", succeed)).log.String(), "gets no broadcasts")
+		require.NotContains(r, r.start(engine.Config{}, cache).log.String(), "gets no broadcasts")
+	}, testdb.SQLite)
+}
+
 // hiding is a wrapper that passes on only what a Handler must have.
 type hiding struct{ handlers.Handler }
 

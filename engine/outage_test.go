@@ -15,6 +15,7 @@ import (
 
 	"github.com/acktable/acktable/engine"
 	"github.com/acktable/acktable/handlers"
+	"github.com/acktable/acktable/internal/testdb"
 )
 
 // provider is a service that is down until it is told otherwise.
@@ -153,6 +154,41 @@ func TestFailedMessagesComeForwardAtARisingPace(t *testing.T) {
 		}
 		require.Equal(r, []string{"earlier", "named", "snoozed", "delayed"}, stayed)
 	})
+}
+
+// failInOutage returns once some messages wait out an hour's backoff, and the outage has been noticed.
+func (r *rig) failInOutage(n int) {
+	r.Helper()
+	r.awaitCount(n, "ack_message WHERE attempts = 2")
+	r.until("the alarm", func() bool { return r.smsStats().Outage != nil })
+}
+
+func TestFailedMessagesOfAPatternComeForward(t *testing.T) {
+	each(t, func(r *rig) {
+		var p provider
+		r.start(afterAnHour(engine.Queue{}), handlers.Topic("sms", "order.*", p.send))
+		r.send("order.new", "order.paid", "order.sent")
+		r.failInOutage(3)
+		p.up.Store(true)
+		r.send("order.new")
+		r.awaitDone(4)
+	})
+}
+
+func TestPausedGroupKeepsNoOtherFromComingForward(t *testing.T) {
+	each(t, func(r *rig) {
+		var p provider
+		r.start(afterAnHour(engine.Queue{}), on("sms", p.send))
+		r.publishMany(orders(75), engine.WithGroup("large"))
+		last := r.publish(OrderPaid{}, engine.WithGroup("small"))
+		r.failInOutage(76)
+		r.exec("UPDATE ack_message SET due_at = due_at + ? WHERE uid = ?", time.Hour.Microseconds(), last)
+		require.NoError(r, r.pub.PauseGroup(r.Context(), "sms", "large"))
+		p.up.Store(true)
+		r.publish(OrderPaid{})
+		require.Equal(r, "done", r.finished(last).Outcome)
+		require.Equal(r, 75, r.count("ack_message"))
+	}, testdb.SQLite)
 }
 
 func TestAFewBadMessagesAreNoOutage(t *testing.T) {

@@ -98,6 +98,10 @@ func (e *Engine) declare(ctx context.Context, queues []dispatcher.Queue) (admin.
 		if queues[i].Name = name; name != d.Name {
 			log.Warn("the queue has been renamed, and runs under its new name", "queue", d.Name, "renamed_to", name)
 		}
+		if d.Broadcast && e.cfg.PublishOnly {
+			log.Warn("a PublishOnly process gets no broadcasts; to get only those, register no other handlers "+
+				"and leave PublishOnly out", "queue", name)
+		}
 		for _, former := range c.Queues.Names(name) { // under which older runs travel
 			handlers := queues[i].Handlers
 			if queues[i].Workflow && handlers[former] == nil && handlers[d.Name] != nil {

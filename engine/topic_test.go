@@ -113,6 +113,10 @@ func TestPatternsAreBackfilledSearchedAndRetired(t *testing.T) {
 		require.Equal(r, []string{"order.new", "order.paid", "order.paid"}, r.got("late"))
 		require.Len(r, r.got("first"), 7)
 		require.Contains(r, late.log.String(), "the binding is retired")
+
+		page, err = r.pub.Search(ctx, engine.Search{TableName: "order.new", State: engine.Done})
+		require.NoError(r, err)
+		require.Len(r, page.Messages, 2, "one for each queue, although a pattern is retired")
 	})
 }
 

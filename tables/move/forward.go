@@ -15,6 +15,8 @@ const (
 	firstForward, mostForward = 10, 4000
 	// A step waits for the workers to get through half of the last one, but no longer than this.
 	forwardPatience = 30 * time.Second
+	// Or this, where a group's limit or pause may be what holds them, which must not delay the other groups.
+	groupPatience = time.Second
 	// A sweep reads at least this many rows of each stream in a step.
 	sweepPage = 500
 )
@@ -30,7 +32,11 @@ const mayComeForward = "waits_for = '" + string(tables.ForRetry) + "'"
 
 // forward takes one step.
 func (t *tending) forward(f *tables.Forward) (err error) {
-	if f.Marker != 0 && t.now.Sub(f.StepAt) < forwardPatience && !t.policy.AtOnce {
+	patience := forwardPatience
+	if t.Queue.LimitsGroups() || t.Queue.Breaker.PerGroup {
+		patience = groupPatience
+	}
+	if f.Marker != 0 && t.now.Sub(f.StepAt) < patience && !t.policy.AtOnce {
 		var waits bool
 		err := t.x.SQL("SELECT true FROM ack_message WHERE id = ? AND waits_for = ?", f.Marker, tables.ForRecovery).
 			Scan(&waits)
@@ -114,9 +120,13 @@ func (t *tending) streams() (streams []tables.Stream, err error) {
 	if err != nil {
 		return nil, err
 	}
-	tableNames, err := t.x.SQL("SELECT {table_name} FROM ack_binding WHERE queue = ?", t.Queue.Name).Texts()
+	ever, err := tables.ReadBindingRows(t.x, "true", nil)
+	tableNames := ever.Keys(t.Queue.Name)
 	if err != nil || len(tableNames) == 0 {
 		return nil, err
+	}
+	if _, isPattern := tables.SplitKey(tableNames[0]); isPattern { // they come first, and may take any routing key
+		tableNames = nil
 	}
 	heads, err := tables.AllHeads(t.x, tableNames)
 	for _, h := range heads {

@@ -188,8 +188,8 @@ func (k *seeker) historySources() (sources []source, residual bool, err error) {
 	case k.Queue != "":
 		queues = k.c.Queues.Names(k.Queue)
 	case k.TableName != "":
-		bound, failed := k.x.SQL("SELECT {queue} FROM ack_binding WHERE table_name = ?", k.TableName).Texts()
-		queues, err = append(slices.Concat(each.Map(bound, k.c.Queues.Names)...), ""), failed
+		ever, failed := tables.ReadBindingRows(k.x, "true", []string{k.TableName})
+		queues, err = append(slices.Concat(each.Map(ever.Match(k.TableName), k.c.Queues.Names)...), ""), failed
 	default:
 		queues, err = k.x.SQL("SELECT {name} FROM ack_queue").Texts()
 		queues = append(queues, "")
