@@ -126,7 +126,7 @@ func TestMigrationRebuildsAHalfBuiltIndex(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		ended := make(chan error)
 		go func() { ended <- s.migrate(ctx) }()
-		const invalid = "SELECT COUNT(*) FROM pg_index WHERE NOT indisvalid"
+		const invalid = "SELECT COUNT(*) FROM pg_index WHERE NOT indisvalid AND indrelid = 'ack_turn'::regclass"
 		const building = ` FROM pg_stat_activity WHERE datname = current_database() AND state = 'active'
 			AND query LIKE 'CREATE INDEX CONCURRENTLY%'`
 		until(t, func() bool { return s.number(invalid) == 1 })
