@@ -122,7 +122,7 @@ func (p *publisher) sell(ctx context.Context, next round) int {
 		payloads = append(payloads, p.draw(&messages[i]))
 	}
 	if next.Document != 0 {
-		for range tenantConcurrency + 1 {
+		for i := 0; i <= tenantConcurrency && p.transactions%5 == 0; i++ {
 			s := sent{TableName: parcel{}.TableName(), Group: fmt.Sprint("tenant", p.transactions%2)}
 			s.movement = p.drawMovement()
 			messages, payloads = append(messages, s), append(payloads, parcel{s.movement})
