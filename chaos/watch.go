@@ -165,7 +165,8 @@ func (h *harness) heldBy(ctx context.Context, pid int) []string {
 
 // unfinished returns those of the ids that are in ack_message, or all of them if it cannot tell.
 func (h *harness) unfinished(ctx context.Context, ids []string) (left []string) {
-	query := "SELECT id FROM ack_message WHERE id IN (" + strings.Join(ids, ",") + ")"
+	// A parcel may be waiting for its carrier.
+	query := "SELECT id FROM ack_message WHERE table_name <> 'parcel' AND id IN (" + strings.Join(ids, ",") + ")"
 	if len(ids) == 0 || h.db.WithContext(ctx).Raw(query).Scan(&left).Error != nil {
 		return ids
 	}
