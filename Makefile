@@ -49,7 +49,7 @@ versions:
 	CORE='$(CORE)' .ci/versions $(ONLY)
 
 # The tests that `make test` runs at a tenth of their size: 200,000 rows, and an outage of a minute.
-LONG = ManySchedules|FallDueTogether|ThreeNodesPurge|DueRowsPass|WorkResumes|BreakerSparesAService|ComeForwardAtARisingPace
+LONG = ManySchedules|FallDueTogether|ThreeNodesPurge|DueRowsPass|WorkResumes|BreakerSparesAService|ComeForwardAtARisingPace|ProcessesThatHaveGone
 long:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run '$(LONG)' ./engine -long
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) -durable go test -count=1 -timeout=60m -parallel=1 -v -run UnderTraffic ./tables/sqldb -long

@@ -74,7 +74,8 @@ func TestProcessesThatHaveGoneLeaveNothingOfABroadcast(t *testing.T) {
 			deploys = 1000
 		}
 		var in inbox
-		n := r.node(engine.Config{}, handlers.Broadcast(on("cache", in.then(succeed))))
+		quick := engine.Config{PollInterval: 5 * time.Millisecond}
+		n := r.node(quick, handlers.Broadcast(on("cache", in.then(succeed))))
 		for i := range deploys {
 			n.start()
 			r.publish(OrderPaid{})
