@@ -34,6 +34,8 @@ func DDL(folder, prefix string, after int) ([]string, error) {
 		script := withPrefix(string(text), prefix)
 		if after == 0 { // new tables have no writers, and a concurrent build would wait for every long transaction
 			script = strings.ReplaceAll(script, "INDEX CONCURRENTLY", "INDEX IF NOT EXISTS")
+			// MySQL is slower to read every row of a table to which a column was added instantly.
+			script = strings.ReplaceAll(script, "ALGORITHM = INSTANT", "ALGORITHM = COPY")
 		}
 		scripts = append(scripts, script)
 	}
