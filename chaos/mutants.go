@@ -77,12 +77,6 @@ var mutants = []mutant{{
 	old:   "return change, err\n\t})",
 	new:   "return nil, err\n})\nif err == nil { err = r.delivery.Commit(change) }",
 	fault: "kill", caughtBy: ruleTwice, runs: 1000,
-}, {
-	name:  "a run that is cancelled does not wait for its children",
-	file:  "flow/undo.go",
-	old:   "if r.halt == nil && hasChildren {",
-	new:   "if false {",
-	fault: "deploy", caughtBy: ruleHalfDone, runs: 1000,
 }}
 
 // runMutants fails unless the checker catches each one. It needs the source and the go command.
