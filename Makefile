@@ -52,7 +52,7 @@ versions:
 LONG = ManySchedules|FallDueTogether|ThreeNodesPurge|DueRowsPass|WorkResumes|BreakerSparesAService|ComeForwardAtARisingPace|ProcessesThatHaveGone
 long:
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run '$(LONG)' ./engine -long
-	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) -durable go test -count=1 -timeout=60m -parallel=1 -v -run UnderTraffic ./tables/sqldb -long
+	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) -durable go test -count=1 -timeout=60m -parallel=1 -v -run 'UnderTraffic|AnyStatement' ./tables/sqldb -long
 	go run ./internal/servers/run $(if $(ALL_SERVERS),-all) go test -count=1 -timeout=30m -run 'LoopOfSteps|ManyChildren' ./flow -long
 
 fuzz:

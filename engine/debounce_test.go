@@ -186,13 +186,13 @@ func (r *rig) burst(eng *engine.Engine, db *gorm.DB, n int, debounce engine.Opti
 func TestThousandsOfDebouncedPublishesRunOnceOnThreeNodes(t *testing.T) {
 	each(t, func(r *rig) {
 		e := &edits{r: r}
-		r.burst(r.pub, r.sql, 1200, engine.WithDebounce("P1", time.Millisecond, time.Hour))
+		r.burst(r.pub, r.sql, 2100, engine.WithDebounce("P1", time.Millisecond, time.Hour))
 		h := e.on("search", succeed)
 		for range 3 {
 			r.start(engine.Config{}, h)
 		}
 		r.awaitCount(0, "ack_message")
-		require.Equal(r, []string{"search:1200"}, e.seen.all())
+		require.Equal(r, []string{"search:2100"}, e.seen.all())
 	})
 }
 

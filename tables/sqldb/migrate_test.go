@@ -19,7 +19,7 @@ import (
 	"github.com/acktable/acktable/internal/testdb"
 )
 
-var long = flag.Bool("long", false, "migrate a million waiting and ten million history rows")
+var long = flag.Bool("long", false, "migrate ten million rows, and go on from every statement")
 
 // schema is a database whose DDL a test applies by hand.
 type schema struct {
@@ -100,7 +100,7 @@ func TestMigrationGoesOnFromAnyStatement(t *testing.T) {
 		require.NoError(t, whole.migrate(t.Context()))
 		first, want := len(whole.statements(1)), whole.shape()
 		for ran := 1; ran <= first+len(whole.statements(2)); ran++ {
-			if ran < first && ran%8 != 1 { // those of version 1 are much alike
+			if ran < first && ran%8 != 1 || !*long && ran%4 != 1 { // those of version 1 are much alike
 				continue
 			}
 			s := newSchema(t, db, fmt.Sprintf("p%d_", ran))
