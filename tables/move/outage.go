@@ -172,7 +172,12 @@ func (c *course) count(seen Seen) {
 		if at < c.RampAt && seen.Stop == "" { // of the outage that has ended
 			continue
 		}
-		c.Since, c.LastAt, c.Failures = min(cmp.Or(c.Since, at), at), max(c.LastAt, at), c.Failures+1
+		if c.Alarm == "" || c.Since == 0 {
+			c.Since = min(cmp.Or(c.Since, at), at)
+		} else if at < c.Since { // which alerts know the outage by, so a late report must not move it
+			c.Forward.From = min(cmp.Or(c.Forward.From, at), at)
+		}
+		c.LastAt, c.Failures = max(c.LastAt, at), c.Failures+1
 		e.Recent = append(slices.DeleteFunc(e.Recent, func(id int64) bool { return id == run.ID }), run.ID)
 		e.Recent = e.Recent[max(len(e.Recent)-recentFailures, 0):]
 		if !run.Free {

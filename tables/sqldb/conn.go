@@ -88,6 +88,10 @@ func (c *Conn) use(ctx context.Context, fn func(context.Context) error) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
+	// The server ends one that has been idle for a lease, as it may have been behind another's long statement.
+	if c.conn != nil && time.Since(c.used) > c.Lease/2 && c.conn.PingContext(ctx) != nil {
+		c.drop()
+	}
 	err := c.dial(ctx)
 	if replan := c.store.dialect.replan; err == nil && replan != "" && time.Since(c.replanned) > replanEvery {
 		c.replanned = time.Now()
